@@ -1,0 +1,57 @@
+"""Kernels for one game, held in an array of one record. Callers check every argument."""
+
+import numpy as np
+
+from gfbf_env.cards import ACTIONS
+from gfbf_env.engine.encode import put_mask
+from gfbf_env.engine.jit import direct_kernel, inlined, kernel
+from gfbf_env.engine.moves import apply, chance_action, forfeit, legal_actions
+from gfbf_env.engine.observe import observe
+from gfbf_env.engine.state import GAME, Array, Game, payoff
+
+# A status packs what Python needs after each move into one integer, the cheapest thing to return.
+LEGAL_MASK = (1 << ACTIONS) - 1
+HOLDER_SHIFT, HOLDER_MASK = 8, 7
+PHASE_SHIFT = 12
+
+_GAMES = np.zeros(1, GAME)
+_ROW = np.zeros(1, np.int8)
+
+
+@inlined
+def _status(game: Game) -> int:
+    return legal_actions(game) | game.holder << HOLDER_SHIFT | game.phase << PHASE_SHIFT
+
+
+@kernel
+def status_of(games: Array) -> int:
+    return _status(games[0])
+
+
+@direct_kernel(_GAMES, 0)
+def apply_move(games: Array, action: int) -> int:
+    apply(games[0], action)
+    return _status(games[0])
+
+
+@kernel
+def draw_chance(games: Array) -> int:
+    return chance_action(games[0])
+
+
+@kernel
+def forfeit_game(games: Array) -> int:
+    forfeit(games[0])
+    return _status(games[0])
+
+
+@kernel
+def payoff_of(games: Array, player: int) -> float:
+    return payoff(games[0], player)
+
+
+@direct_kernel(_GAMES, 0, _ROW, _ROW)
+def observe_game(games: Array, player: int, row: Array, mask: Array) -> None:
+    game = games[0]
+    observe(game, np.int64(player), row)
+    put_mask(mask, legal_actions(game) * (player == game.holder))

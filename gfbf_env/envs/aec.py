@@ -1,0 +1,245 @@
+"""The PettingZoo environment. It makes the stock wrappers' checks itself, at less cost."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from gfbf_env.cards import ACTIONS, MAX_PLAYERS
+from gfbf_env.checks import as_integer, brief, unknown
+from gfbf_env.engine import single
+from gfbf_env.engine.batch import seed_games
+from gfbf_env.engine.generator import check_seed, game_word
+from gfbf_env.engine.layout import STATE_SIZE
+from gfbf_env.engine.positions import parse_position, snapshot, start_from
+from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
+from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, Array, new_games
+from gfbf_env.envs.settings import RENDER_MODES, parse_settings, refusal
+from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
+from gfbf_env.render.text import render_text
+from gfbf_env.render.view import player_view
+from gfbf_env.rules import Rules
+
+AGENTS = tuple(f"player_{seat}" for seat in range(MAX_PLAYERS))
+_BLANK_MASK = np.zeros(ACTIONS, np.int8)
+_ONE = np.ones(1, np.bool_)
+
+Observation = dict[str, Array]
+
+
+class GoodFaceBadFaceEnv(AECEnv):
+    """Good Face Bad Face for 2 to 5 players.
+
+    Takes `preset` and the rule options (or `rules=`), `observation`, `illegal_action` and
+    `render_mode`.
+    """
+
+    metadata = {  # noqa: RUF012 - PettingZoo declares it as an instance attribute
+        "name": "gfbf_v0",
+        "render_modes": list(RENDER_MODES),
+        "is_parallelizable": False,
+    }
+
+    def __init__(self, num_players: int | None = None, **keywords: Any) -> None:
+        if num_players is not None:
+            keywords["num_players"] = num_players
+        self._settings = parse_settings(keywords)
+        self._blank_row = np.zeros(self._settings.size, np.int8)
+        self.render_mode = self._settings.render_mode
+        self.possible_agents = list(AGENTS[: self.rules.num_players])
+        self.agents = []
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._game = new_games(self.rules, 1)
+        self._started = False
+        self._legal = 0  # bits of the legal actions; 0 before the first reset and after the end
+
+    @property
+    def rules(self) -> Rules:
+        return self._settings.rules
+
+    # Spaces are made on first use, which keeps copies for search cheap.
+    @cached_property
+    def observation_spaces(self) -> dict[str, spaces.Space]:  # type: ignore[override]
+        return {agent: masked_space(self._settings.size) for agent in self.possible_agents}
+
+    @cached_property
+    def action_spaces(self) -> dict[str, spaces.Space]:  # type: ignore[override]
+        return {agent: ActionSpace(ACTIONS) for agent in self.possible_agents}
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        return feature_space(STATE_SIZE)
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        self._seat(agent)
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        try:
+            return self.action_spaces[agent]
+        except KeyError:
+            raise ValueError(unknown("agent", agent, self._seats)) from None
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a game, or start from the `hands`, `parties` and `owner` in `options`."""
+        seed = check_seed(seed)
+        position = parse_position(options, self.rules)
+        if seed is not None or not self._started:
+            seed_games(self._game, np.array([game_word(seed)], np.uint64), _ONE)
+        start_from(self._game, 0, position)
+        self._begin()
+
+    def step(self, action: Any) -> None:
+        legal = self._legal
+        if not legal:
+            self._closing_step(action)
+            return
+        if type(action) is not int:
+            action = int(action) if type(action) is np.int64 else self._as_action(action)
+        if not (0 <= action < ACTIONS and legal >> action & 1):
+            self._illegal_step(action)
+            return
+        status = single.apply_move(self._game, action)
+        if status >> PHASE_SHIFT >= OVER:
+            while status >> PHASE_SHIFT == DEALING:
+                status = single.apply_move(self._game, single.draw_chance(self._game))
+            if status >> PHASE_SHIFT == OVER:
+                self._finish()
+                return
+        self._legal = status & LEGAL_MASK
+        self.agent_selection = AGENTS[status >> HOLDER_SHIFT & HOLDER_MASK]
+
+    def observe(self, agent: str) -> Observation:
+        if not self._started:
+            raise _not_started("observe")
+        row, mask = self._blank_row.copy(), _BLANK_MASK.copy()  # quicker than np.empty
+        single.observe_game(self._game, self._seat(agent), row, mask)
+        return {"observation": row, "action_mask": mask}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            raise self._no_game("last")
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+        if not self._started:
+            raise _not_started("agent_iter")
+        return self._turns(max_iter)
+
+    def state(self) -> Array:
+        """Everything, for a centralised critic: player_0's fullest view, then the hidden cards."""
+        if not self._started:
+            raise _not_started("state")
+        row = np.empty(STATE_SIZE, np.int8)
+        single.observe_game(self._game, 0, row, _BLANK_MASK.copy())
+        return row
+
+    def snapshot(self) -> dict[str, Any]:
+        """The whole truth as plain JSON data."""
+        if not self._started:
+            raise _not_started("snapshot")
+        return snapshot(self._game[0])
+
+    def render(self, agent: str | None = None, *, reveal: bool = False) -> str | None:
+        """The table as `agent` sees it (the selected one by default), or with all cards shown."""
+        if not self._started:
+            raise _not_started("render")
+        if self.render_mode is None:
+            warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
+            return None
+        viewer = self._seat(self.agent_selection if agent is None else agent)
+        return render_text(player_view(self.snapshot(), self.rules, None if reveal else viewer))
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        # Numba knows a record type by identity, and a copy would be looked up afresh and kept.
+        self._game = self._game.view(GAME).copy()
+
+    def _turns(self, most: int) -> Iterator[str]:
+        for _ in range(most):
+            if not self.agents:
+                return
+            yield self.agent_selection
+
+    def _seat(self, agent: str) -> int:
+        try:
+            return self._seats[agent]
+        except (KeyError, TypeError):
+            raise ValueError(unknown("agent", agent, self._seats)) from None
+
+    def _begin(self) -> None:
+        """Set PettingZoo's attributes for the game that the record holds."""
+        status = single.status_of(self._game)
+        self._started = True
+        self._legal = status & LEGAL_MASK
+        self.agent_selection = AGENTS[status >> HOLDER_SHIFT & HOLDER_MASK]
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {} for agent in self.agents}
+        self._skip_agent_selection = None
+
+    def _finish(self) -> None:
+        game = self._game[0]
+        decided = bool(game["winner"] != NOBODY or game["offender"] != NOBODY)
+        self._legal = 0
+        self.rewards = {
+            agent: single.payoff_of(self._game, seat) for agent, seat in self._seats.items()
+        }
+        self._cumulative_rewards = dict(self.rewards)
+        self.terminations = dict.fromkeys(self.agents, decided)
+        self.truncations = dict.fromkeys(self.agents, not decided)
+
+    def _as_action(self, value: Any) -> int:
+        action = as_integer(value)
+        if action is None:
+            raise ValueError(refusal(self._seats[self.agent_selection], value, self._legal))
+        return int(action)
+
+    def _illegal_step(self, action: int) -> None:
+        if not (self._settings.forfeiting and 0 <= action < ACTIONS):
+            raise ValueError(refusal(self._seats[self.agent_selection], action, self._legal))
+        single.forfeit_game(self._game)
+        self._finish()
+
+    def _closing_step(self, action: Any) -> None:
+        if not self.agents:
+            raise self._no_game("step")
+        if action is not None:
+            raise ValueError(
+                f"the game is over, so {self.agent_selection} must step None, not {brief(action)}"
+            )
+        self._was_dead_step(None)
+
+    def _no_game(self, method: str) -> RuntimeError:
+        if not self._started:
+            return _not_started(method)
+        return RuntimeError(f"the game is over: call reset() before {method}()")
+
+
+def _not_started(method: str) -> RuntimeError:
+    return RuntimeError(f"call reset() before {method}()")
+
+
+def env(num_players: int | None = None, **keywords: Any) -> GoodFaceBadFaceEnv:
+    """A PettingZoo AEC environment, for four players by default. It needs no wrapper."""
+    return GoodFaceBadFaceEnv(num_players, **keywords)
+
+
+raw_env = GoodFaceBadFaceEnv

@@ -1,0 +1,45 @@
+"""The keywords that every environment takes, and the errors that they share."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gfbf_env.cards import ACTIONS, Action
+from gfbf_env.checks import brief, check_choice
+from gfbf_env.engine.layout import SIZES, check_level
+from gfbf_env.rules import Rules, resolve_rules
+
+RENDER_MODES = ("ansi",)
+_KEYWORDS = ("observation", "illegal_action", "render_mode")
+
+
+@dataclass(frozen=True)
+class Settings:
+    rules: Rules
+    observation: str
+    size: int
+    forfeiting: bool
+    render_mode: str | None
+
+
+def parse_settings(keywords: Mapping[str, Any], others: Collection[str] = ()) -> Settings:
+    """Check an environment's keywords. `others` are the caller's own, for the error message."""
+    options = dict(keywords)
+    level = check_level(options.pop("observation", "counts"))
+    on_illegal = options.pop("illegal_action", "raise")
+    check_choice("illegal_action", on_illegal, ("raise", "forfeit"))
+    render_mode = options.pop("render_mode", None)
+    if render_mode is not None:
+        check_choice("render_mode", render_mode, RENDER_MODES)
+    rules = resolve_rules(options, (*_KEYWORDS, *others))
+    return Settings(rules, level, SIZES[level], on_illegal == "forfeit", render_mode)
+
+
+def refusal(player: int, action: object, legal: int) -> str:
+    """Why an action is refused, given the bits of the legal ones."""
+    names = ", ".join(f"{each.name} ({each.value})" for each in Action if legal >> each & 1)
+    if isinstance(action, int) and not isinstance(action, bool) and 0 <= action < ACTIONS:
+        problem = f"cannot play {Action(action).name} ({int(action)}) now"
+    else:
+        problem = f"played {brief(action)}, which is not an action (0 to {ACTIONS - 1})"
+    return f"player_{player} {problem}. Legal actions: {names}"

@@ -1,0 +1,37 @@
+"""A player's view as plain text."""
+
+from typing import Any
+
+_DOING = {
+    "building": "is building a stack",
+    "offered": "may flip or pass",
+    "returned": "may flip or take the stack back",
+    "keeping": "flipped Sad and keeps one card",
+}
+
+
+def render_text(view: dict[str, Any]) -> str:
+    rows = [("", "Party", "Hand", "Flipped")]
+    for seat, hand in enumerate(view["hands"]):
+        name = f"player_{seat}" + (" (you)" if seat == view["viewer"] else "")
+        rows.append((name, view["parties"][seat] or "-", hand or "-", view["flips"][seat]))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [_headline(view)]
+    lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if view["stack"]:
+        sent = f", {view['stack_sent']} sent" if view["stack_sent"] else ""
+        lines.append(f"Stack of player_{view['owner']}, top first: {view['stack']}{sent}")
+    if view["left_out"]:
+        lines.append(f"Left out: {view['left_out']}")
+    return "\n".join(lines)
+
+
+def _headline(view: dict[str, Any]) -> str:
+    if view["winner"] is not None:
+        return f"player_{view['winner']} wins in round {view['round'] + 1}"
+    if view["forfeited_by"] is not None:
+        return f"player_{view['forfeited_by']} forfeits with an illegal action"
+    if view["to_act"] is None:
+        return f"Cut off with no winner after round {view['round']}"
+    doing = "must flip" if view["must_flip"] else _DOING[view["phase"]]
+    return f"Round {view['round'] + 1}: player_{view['to_act']} {doing}"

@@ -1,0 +1,218 @@
+"""Rule options: presets, validation and the id."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from gfbf_env.cards import MAX_CARDS, MAX_PLAYERS
+from gfbf_env.checks import brief, check_choice, check_flag, check_integer, unknown
+from gfbf_env.files import AnyPath, read_toml
+from gfbf_env.version import ENV_VERSION
+
+RULES_FORMAT = 1
+MAX_ROUNDS = 1_000_000
+MAX_BLANK_EFFECTS = 8
+WILD_CARDS = ("greedy", "sad", "blank")
+BLANK_EFFECTS = ("nothing", "clear_party", "clear_all_parties", "swap_parties")
+DECKS = {2: (9, 5), 3: (10, 5), 4: (14, 6), 5: (18, 7)}
+
+_DEFAULTS: dict[str, Any] = {
+    "num_players": 4,
+    "max_stack": None,
+    "hand_size": None,
+    "bad_stays": False,
+    "good_stays": False,
+    "owner_must_flip": "always",
+    "direction": "left",
+    "wild_cards": (),
+    "blank_effect": (),
+    "greedy_to": "hand",
+    "open_deck": False,
+    "deck": None,
+    "goods_to_win": 4,
+    "max_rounds": 200,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "standard": {},
+    "reviews": {
+        "max_stack": 5,
+        "hand_size": 5,
+        "bad_stays": True,
+        "good_stays": True,
+        "owner_must_flip": "untouched",
+    },
+}
+RULE_KEYWORDS = ("preset", *_DEFAULTS)
+
+
+@dataclass(frozen=True, init=False)
+class Rules:
+    """A frozen, validated set of rule options. An option given beside a preset overrides it."""
+
+    num_players: int
+    max_stack: int | None
+    hand_size: int
+    bad_stays: bool
+    good_stays: bool
+    owner_must_flip: str
+    direction: str
+    wild_cards: tuple[str, ...]
+    blank_effect: tuple[str, ...]
+    greedy_to: str
+    open_deck: bool
+    deck: tuple[int, int]
+    goods_to_win: int
+    max_rounds: int
+
+    def __init__(self, num_players: int = 4, *, preset: str = "standard", **options: Any) -> None:
+        check_keywords(options, RULE_KEYWORDS)
+        chosen = _DEFAULTS | PRESETS[check_choice("preset", preset, PRESETS)] | options
+        for name, value in _validate(chosen | {"num_players": num_players}).items():
+            object.__setattr__(self, name, value)
+        self._check_playable()
+
+    @classmethod
+    def from_file(cls, path: AnyPath, **overrides: Any) -> "Rules":
+        """Read a flat TOML file of rule keywords, in which "none" stands for None."""
+        options = from_toml(read_toml(path, "rules file", RULES_FORMAT))
+        try:
+            return cls(**options | overrides)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    @property
+    def id(self) -> str:
+        """A short name, such as "4p-0a1b2c3d", that is the same in every release."""
+        # Only what differs from the standard game counts, so a new option changes no old id.
+        text = json.dumps([ENV_VERSION, self.changes()], sort_keys=True)
+        return f"{self.num_players}p-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every option as plain JSON data. `Rules(**rules.to_dict()) == rules`."""
+        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()}
+
+    def changes(self) -> dict[str, Any]:
+        """The player count, and the options that differ from the standard game."""
+        standard = Rules(self.num_players).to_dict()
+        changed = {k: v for k, v in self.to_dict().items() if v != standard[k]}
+        return {"num_players": self.num_players} | changed
+
+    def __repr__(self) -> str:
+        return f"Rules({', '.join(f'{k}={v!r}' for k, v in self.changes().items())})"
+
+    def _check_playable(self) -> None:
+        goods, bads = self.deck
+        needed = self.num_players * self.hand_size
+        if goods + bads > MAX_CARDS:
+            raise ValueError(f"a deck holds at most {MAX_CARDS} cards, not {goods + bads}")
+        if goods + bads < needed:
+            raise ValueError(
+                f"too few cards: {self.num_players} hands of {self.hand_size} need {needed}, "
+                f"and the deck has {goods + bads}. Lower hand_size or enlarge deck"
+            )
+        if self.num_players == 2 and len(self.wild_cards) > 1:
+            raise ValueError(f"two players may use only one wild card, not {self.wild_cards}")
+        if goods < len(self.wild_cards):
+            raise ValueError(
+                f"too few Goods: each of {len(self.wild_cards)} wild cards replaces one, "
+                f"and the deck has {goods}"
+            )
+        if "blank" in self.wild_cards and not self.blank_effect:
+            raise ValueError(
+                f"Blank needs a blank_effect: one or a list of {', '.join(BLANK_EFFECTS)}"
+            )
+
+
+def check_keywords(given: Collection[str], valid: Collection[str]) -> None:
+    for name in given:
+        if name not in valid:
+            raise ValueError(unknown("keyword", name, valid))
+
+
+def resolve_rules(options: Mapping[str, Any], others: Collection[str] = ()) -> Rules:
+    """The rules that a caller's keywords ask for: rule options, or `rules=` a ready `Rules`.
+
+    `others` are the caller's own keywords, so that a misspelt one is recognised too.
+    """
+    check_keywords(options, (*RULE_KEYWORDS, "rules", *others))
+    loose = dict(options)
+    rules = loose.pop("rules", None)
+    if rules is None:
+        return Rules(**loose)
+    if not isinstance(rules, Rules):
+        raise ValueError(f"rules must be a gfbf_env.Rules, not {brief(rules)}")
+    if loose:
+        raise ValueError(f"give rules= or single options, not both (got {', '.join(loose)})")
+    return rules
+
+
+def from_toml(options: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no null, so files write "none"."""
+    return {k: None if isinstance(v, str) and v.lower() == "none" else v for k, v in options.items()}
+
+
+def _validate(options: dict[str, Any]) -> dict[str, Any]:
+    def integer(name: str, low: int, high: int, default: int | None = None) -> int:
+        value = default if options[name] is None else options[name]
+        return check_integer(name, value, low, high)
+
+    def choice(name: str, *choices: str) -> str:
+        return check_choice(name, options[name], choices)
+
+    players = integer("num_players", 2, MAX_PLAYERS)
+    wilds = _wild_cards(options["wild_cards"])
+    return {
+        "num_players": players,
+        "max_stack": None if options["max_stack"] is None else integer("max_stack", 1, MAX_CARDS),
+        "hand_size": integer("hand_size", 1, MAX_CARDS, default=6 if players == 2 else 5),
+        "bad_stays": check_flag("bad_stays", options["bad_stays"]),
+        "good_stays": check_flag("good_stays", options["good_stays"]),
+        "owner_must_flip": choice("owner_must_flip", "always", "untouched"),
+        "direction": choice("direction", "left", "right"),
+        "wild_cards": wilds,
+        "blank_effect": _blank_effect(options["blank_effect"], wilds),
+        "greedy_to": choice("greedy_to", "hand", "party"),
+        "open_deck": check_flag("open_deck", options["open_deck"]),
+        "deck": DECKS[players] if options["deck"] is None else _deck(options["deck"]),
+        "goods_to_win": integer("goods_to_win", 2, 4),
+        "max_rounds": integer("max_rounds", 1, MAX_ROUNDS),
+    }
+
+
+def _names(option: str, value: Any, choices: tuple[str, ...]) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    names = value if isinstance(value, list | tuple) else [value]
+    return tuple(check_choice(option, name, choices) for name in names)
+
+
+def _wild_cards(value: Any) -> tuple[str, ...]:
+    listed = list(value) if isinstance(value, set | frozenset) else value
+    names = _names("wild_cards", listed, WILD_CARDS)
+    if len(set(names)) < len(names):
+        raise ValueError(f"there is one copy of each wild card, not {brief(names)}")
+    return tuple(name for name in WILD_CARDS if name in names)
+
+
+def _blank_effect(value: Any, wilds: tuple[str, ...]) -> tuple[str, ...]:
+    effects = _names("blank_effect", value, BLANK_EFFECTS)
+    if len(effects) > MAX_BLANK_EFFECTS:
+        raise ValueError(f"Blank takes at most {MAX_BLANK_EFFECTS} effects, not {len(effects)}")
+    if effects and "blank" not in wilds:
+        warnings.warn("blank_effect is ignored: 'blank' is not in wild_cards", stacklevel=4)
+        return ()
+    return effects
+
+
+def _deck(value: Any) -> tuple[int, int]:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError(f"deck must be a pair (goods, bads), not {brief(value)}")
+    goods, bads = value
+    return (
+        check_integer("the deck's Goods", goods, 0, MAX_CARDS),
+        check_integer("the deck's Bads", bads, 0, MAX_CARDS),
+    )
