@@ -67,7 +67,9 @@ class Rules:
     goods_to_win: int
     max_rounds: int
 
-    def __init__(self, num_players: int = 4, *, preset: str = "standard", **options: Any) -> None:
+    def __init__(
+        self, /, num_players: int = 4, *, preset: str = "standard", **options: Any
+    ) -> None:
         check_keywords(options, RULE_KEYWORDS)
         chosen = _DEFAULTS | PRESETS[check_choice("preset", preset, PRESETS)] | options
         for name, value in _validate(chosen | {"num_players": num_players}).items():
@@ -152,7 +154,9 @@ def resolve_rules(options: Mapping[str, Any], others: Collection[str] = ()) -> R
 
 def from_toml(options: Mapping[str, Any]) -> dict[str, Any]:
     """TOML has no null, so files write "none"."""
-    return {k: None if isinstance(v, str) and v.lower() == "none" else v for k, v in options.items()}
+    return {
+        k: None if isinstance(v, str) and v.lower() == "none" else v for k, v in options.items()
+    }
 
 
 def _validate(options: dict[str, Any]) -> dict[str, Any]:

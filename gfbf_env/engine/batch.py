@@ -89,8 +89,8 @@ def _step_span(
     outputs: Outputs,
 ) -> None:
     observations, masks, players, rewards, terminated, truncated = outputs
-    for place in range(np.uint64(start * rewards.shape[1]), np.uint64(stop * rewards.shape[1])):
-        rewards.flat[place] = 0
+    for entry in range(np.uint64(start * rewards.shape[1]), np.uint64(stop * rewards.shape[1])):
+        rewards.flat[entry] = 0
     for i in range(np.uint64(start), np.uint64(stop)):
         game = games[i]
         ended = decided = False

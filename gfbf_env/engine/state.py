@@ -78,7 +78,7 @@ GAME = np.dtype(
         ("stack_size", "i1"),
         ("stack_built", "i1"),  # its size before any flip
         ("stack_counts", "i1", (KINDS,)),
-        ("owner_gained", "i1", (KINDS,)),  # the part of the owner's `known` that is not in the stack
+        ("owner_gained", "i1", (KINDS,)),  # the owner's `known` that cannot be in the stack
         ("left_out", "i1", (KINDS,)),
         ("past", PAST_ROUND, (PAST_ROUNDS,)),  # round r is at r % PAST_ROUNDS
         ("padding", "i1", (4,)),

@@ -97,7 +97,8 @@ class BatchEnv:
         """Start every game again, or those marked in `where`.
 
         `seed` reseeds as the constructor does. `seeds` and `positions` have one entry for each
-        game of the batch, and give the games of `env.reset(seed=..., options=...)`.
+        game of the batch, and give the games of `env.reset(seed=..., options=...)`. They leave
+        the generators of actions alone, so that one deal can be played in many ways.
         """
         chosen = self._chosen(where)
         if not self._started and not chosen.all():
@@ -114,7 +115,7 @@ class BatchEnv:
         if seed is not None:
             self._seed(seed, chosen)
         if words is not None:
-            kernels.seed_games(self._games, words, chosen)
+            self._seed_games(words, chosen)
         if starts is None:
             kernels.deal_games(self._games, chosen, self._random_starts)
         else:
@@ -164,7 +165,7 @@ class BatchEnv:
         return actions
 
     def observe(self, players: ArrayLike) -> dict[str, Array]:
-        """`observation` [games, D] and `action_mask` [games, 7] of one seat, or of a seat a game."""
+        """`observation` [games, D] and `action_mask` [games, 7] of one seat, or a seat a game."""
         self._check_started("observe")
         seats = self._seats(players)
         return {
@@ -237,12 +238,15 @@ class BatchEnv:
         return rows
 
     def _seed(self, seed: int | None, chosen: Array) -> None:
-        kernels.seed_games(self._games, seed_words(seed, self._count), chosen)
+        self._seed_games(seed_words(seed, self._count), chosen)
         generators = seed_words(seed, self._count, stream=1)
         if not chosen.all():
             generators = np.where(chosen, generators, self._action_generators)
         self._action_generators: Array = generators
-        self._finished["rules"]["num_players"][chosen] = 0
+
+    def _seed_games(self, words: Array, chosen: Array) -> None:
+        kernels.seed_games(self._games, words, chosen)
+        self._finished["rules"]["num_players"][chosen] = 0  # no game has finished there
 
     def _seed_words(self, seeds: Sequence[int] | Array) -> Array:
         self._check_length("seeds", seeds)
