@@ -68,3 +68,13 @@ def clear(row: Array, start: int, stop: int) -> None:
 @inlined
 def put_mask(mask: Array, legal: int) -> None:
     _copy_bytes(mask, 0, _BITS_OF_BYTE, legal * 8, ACTIONS)
+
+
+@inlined
+def read(row: Array, spot: Spot, index: int) -> int:
+    """A feature's `index`-th number: the reverse of `put`."""
+    start = spot.start + index * spot.width
+    number = 0
+    for place in range(spot.width):
+        number += row[np.uint32(start + place)]
+    return number

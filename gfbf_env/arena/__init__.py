@@ -1,0 +1,1 @@
+"""Playing bots against each other, and scoring them."""

@@ -1,0 +1,86 @@
+"""Scoring one bot against copies of another."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gfbf_env.arena.intervals import mean_interval
+from gfbf_env.arena.matches import Progress, play_games
+from gfbf_env.bots.loading import load_bot
+from gfbf_env.checks import check_integer
+from gfbf_env.engine.generator import seed_words
+from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.version import ENV_VERSION, __version__
+
+MAX_GAMES = 20_000_000
+_DEAL_STREAM = 2  # apart from the two that a batch draws from the same seed
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A bot's score. Rates are shares of all games, and a game that was cut off returns 0."""
+
+    bot: str
+    against: str
+    games: int
+    win_rate: float
+    draw_rate: float
+    mean_return: float
+    interval: tuple[float, float]
+    rules: Rules
+    seed: int
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, with the rules id and the versions."""
+        own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return own | {"interval": list(self.interval)} | provenance(self.rules)
+
+
+def provenance(rules: Rules) -> dict[str, Any]:
+    """What every saved result carries, besides its seed."""
+    return {
+        "rules": rules.to_dict(),
+        "rules_id": rules.id,
+        "env_version": ENV_VERSION,
+        "package_version": __version__,
+    }
+
+
+def evaluate(
+    bot: Any = "heuristic",
+    against: Any = "heuristic",
+    *,
+    games: int = 10_000,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **rule_options: Any,
+) -> Evaluation:
+    """Play `bot` against N - 1 copies of `against`, from every seat of each deal.
+
+    Both are anything that `load_bot` takes. `games` is rounded up to whole rotations. The games of
+    one deal are not independent, so the 95% interval is taken over the deals' means.
+    """
+    rules = resolve_rules(rule_options, ("against", "games", "seed", "progress"))
+    players = rules.num_players
+    deals = -(-check_integer("games", games, 1, MAX_GAMES) // players)
+    seed = check_integer("seed", seed, 0)
+    bots = [load_bot(bot, rules=rules), load_bot(against, rules=rules)]
+
+    is_scored = np.tile(np.eye(players, dtype=np.bool_), (deals, 1))
+    deal_seeds = seed_words(seed, deals, _DEAL_STREAM).repeat(players)
+    results = play_games(bots, (~is_scored).astype(np.int8), deal_seeds, rules, seed, progress)
+    returns = results.returns[is_scored]
+    by_deal = returns.reshape(deals, players).mean(axis=1)
+    return Evaluation(
+        bot=bots[0].name,
+        against=bots[1].name,
+        games=len(returns),
+        win_rate=float((returns > 0).mean()),
+        draw_rate=float(results.cut_off.mean()),
+        mean_return=float(by_deal.mean()),
+        interval=mean_interval(by_deal, -1 / (players - 1), 1.0),
+        rules=rules,
+        seed=seed,
+    )

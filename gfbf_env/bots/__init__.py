@@ -1,0 +1,1 @@
+"""Bots: the protocol, the shipped ones, and loading from files."""

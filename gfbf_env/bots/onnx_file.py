@@ -1,0 +1,124 @@
+"""The exported bot: one ONNX file, and what its metadata must say."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from gfbf_env.bots.protocol import BotError, LoadedBot
+from gfbf_env.cards import ACTIONS
+from gfbf_env.checks import brief
+from gfbf_env.engine.layout import LEVELS, SIZES
+from gfbf_env.engine.state import Array
+from gfbf_env.files import AnyPath, check_format, read_bytes
+from gfbf_env.rules import Rules
+from gfbf_env.version import ENV_VERSION, __version__
+
+BOT_FORMAT = 1
+MAX_BOT_BYTES = 512 << 20
+INPUTS = ("observation", "action_mask")
+OUTPUT = "probabilities"
+_ROWS_AT_ONCE = 8192  # bounds the memory of the hidden layers
+_FIRST_BYTES = b"\x08\x08\x12\x08gfbf_env"  # IR version 8, then the producer's name
+
+
+def bot_metadata(rules: Rules, observation: str, training: dict[str, Any]) -> dict[str, str]:
+    return {
+        "gfbf_format_version": str(BOT_FORMAT),
+        "env_version": ENV_VERSION,
+        "package_version": __version__,
+        "observation": observation,
+        "rules": json.dumps(rules.to_dict()),
+        "rules_id": rules.id,
+        "training": json.dumps(training),
+    }
+
+
+class OnnxPolicy:
+    def __init__(self, model: bytes) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # One thread gives the same numbers on any machine size, and leaves no pool spinning.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        self.model = model
+        self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.metadata: dict[str, str] = dict(self.session.get_modelmeta().custom_metadata_map)
+        self.observation = self.metadata.get("observation")
+
+    def probabilities(self, observations: Array, action_masks: Array) -> Array:
+        parts = []
+        for start in range(0, len(observations), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            feed = dict(zip(INPUTS, (observations[rows], action_masks[rows]), strict=True))
+            parts.append(self.session.run([OUTPUT], feed)[0])
+        return np.concatenate(parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A session cannot be copied or sent to a worker process, but its model can.
+        return OnnxPolicy, (self.model,)
+
+
+def load_onnx(path: AnyPath) -> LoadedBot:
+    return open_model(read_bytes(path, "bot file", MAX_BOT_BYTES), str(path))
+
+
+def open_model(model: bytes, name: str) -> LoadedBot:
+    try:
+        policy = OnnxPolicy(model)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise BotError(_why_unreadable(model, name)) from error
+    metadata = policy.metadata
+    if "gfbf_format_version" not in metadata:
+        if _starts_as_a_bot(model):
+            raise BotError(_cut_short(name))
+        raise BotError(
+            f"{name} is a foreign ONNX model, not a gfbf_env bot: it has no gfbf_env metadata. "
+            "Make bots with gfbf export or gfbf_env.export_bot"
+        )
+    version = metadata["gfbf_format_version"]
+    check_format(name, int(version) if version.isdecimal() else version, BOT_FORMAT)
+    try:
+        trained_for, level = metadata["env_version"], metadata["observation"]
+        parsed = {key: json.loads(metadata[key]) for key in ("rules", "training")}
+        rules = Rules(**parsed["rules"]) if trained_for == ENV_VERSION else None
+    except KeyError as error:
+        raise BotError(f"{name} is cut short or damaged: its metadata lacks {error}") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        raise BotError(f"{name} has damaged metadata: {error}") from None
+    if rules is None or level not in LEVELS:
+        raise BotError(
+            f"{name} has an incompatible observation layout: {brief(level)} of "
+            f"{brief(trained_for)}, and this environment is {ENV_VERSION}"
+        )
+    _check_signature(policy, name, SIZES[level])
+    return LoadedBot(policy, name, rules, metadata | parsed)
+
+
+def _check_signature(policy: OnnxPolicy, name: str, size: int) -> None:
+    inputs = {each.name: (each.type, each.shape[1:]) for each in policy.session.get_inputs()}
+    wanted = {INPUTS[0]: ("tensor(int8)", [size]), INPUTS[1]: ("tensor(int8)", [ACTIONS])}
+    if inputs != wanted or OUTPUT not in [each.name for each in policy.session.get_outputs()]:
+        raise BotError(
+            f"{name} has an incompatible observation layout: a bot takes int8 {INPUTS[0]} "
+            f"[n, {size}] and {INPUTS[1]} [n, {ACTIONS}], and gives {OUTPUT}"
+        )
+
+
+def _why_unreadable(model: bytes, name: str) -> str:
+    if not model:
+        return f"{name} is cut short: it is empty"
+    if _starts_as_a_bot(model):
+        return _cut_short(name)
+    if model.startswith(b"PK"):
+        return f"{name} is a foreign file, not a bot: it is a zip archive. See gfbf export"
+    return f"{name} is a foreign file, not a gfbf_env bot: it cannot be read as an ONNX model"
+
+
+def _starts_as_a_bot(model: bytes) -> bool:
+    return _FIRST_BYTES.startswith(model[: len(_FIRST_BYTES)])
+
+
+def _cut_short(name: str) -> str:
+    return f"{name} is cut short or damaged: it starts as a gfbf_env bot but is not a whole one"

@@ -1,0 +1,1 @@
+"""The command `gfbf`: argument parsing and printing only."""

@@ -1,0 +1,67 @@
+"""The list of commands, and how any of them ends."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from gfbf_env.checks import MissingExtraError, printable
+from gfbf_env.cli import scoring, speed, training
+from gfbf_env.version import ENV_VERSION, __version__
+
+USAGE_ERROR, INTERRUPTED = 2, 130
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+# These modules import little until a command runs, so that --help is quick.
+for module in (training, scoring, speed):
+    for name, function in module.COMMANDS.items():
+        app.command(name)(function)
+
+
+@app.callback(invoke_without_command=True)
+def _before(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Good Face Bad Face: train, score and play bots."""
+    if version:
+        print(f"gfbf_env {__version__} ({ENV_VERSION})")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. A user's mistake gets a line, not a traceback."""
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            return app(arguments, prog_name="gfbf", standalone_mode=False) or 0
+        except BrokenPipeError:
+            # The reader has gone, and Python must not try to flush to it on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        except (KeyboardInterrupt, typer.Abort):
+            return INTERRUPTED
+        except (ValueError, OSError, MissingExtraError) as error:
+            _say("error", error)
+        except MemoryError:
+            _say("error", "out of memory: ask for fewer games or a smaller network")
+        except Exception as error:
+            # The parser's errors have no public base class that every typer release shares.
+            if not hasattr(error, "format_message"):
+                raise
+            _say("error", f"{error.format_message()} (see --help)")
+            return USAGE_ERROR
+    return 1
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _say("warning", message)
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"{kind}: {printable(str(message))}", file=sys.stderr)

@@ -1,0 +1,78 @@
+"""Printing results and progress."""
+
+import contextlib
+import functools
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+from gfbf_env.cli.options import Command, change_options
+
+_JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+_SECONDS_BETWEEN_LINES = 15
+_PIPE_WIDTH = 200
+
+
+class Report(NamedTuple):
+    """A command's result, for programs and for people. Names in `text` must be `printable`."""
+
+    data: dict[str, Any]
+    text: RenderableType
+
+
+def console(stderr: bool = False) -> Console:
+    """A console that reads no markup, so that a name such as "[red]" stays text."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _PIPE_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def reporting(command: Callable[..., Report]) -> Command:
+    """Give a command --json, and print the report that it returns."""
+
+    @functools.wraps(command)
+    def run(as_json: bool, **arguments: Any) -> None:
+        try:
+            # Whatever a user's bot prints must not mix with the result.
+            with contextlib.redirect_stdout(sys.stderr):
+                report = command(**arguments)
+        except KeyboardInterrupt as stop:
+            print(str(stop) or "Stopped.", file=sys.stderr)
+            raise
+        if as_json:
+            print(json.dumps(report.data, indent=2, allow_nan=False))
+        elif isinstance(report.text, str):
+            print(report.text)
+        else:
+            console().print(report.text)
+
+    return change_options(run, {"as_json": _JSON}, default=False)
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A callback for work done and in all: a bar on a terminal, or else a line now and then."""
+    if not sys.stderr.isatty():
+        yield _progress_lines(label)
+        return
+    columns = (label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _progress_lines(label: str) -> Callable[[int, int], None]:
+    last = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            print(f"{label}: {done / total:.0%}", file=sys.stderr, flush=True)
+
+    return show

@@ -1,0 +1,46 @@
+"""`gfbf eval`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gfbf_env
+from gfbf_env.checks import printable
+from gfbf_env.cli.options import BOT_HELP, Seed, with_rules
+from gfbf_env.cli.output import Report, progress_bar, reporting
+from gfbf_env.rules import Rules
+
+if TYPE_CHECKING:
+    from gfbf_env.arena.evaluation import Evaluation
+
+
+@reporting
+@with_rules()
+def evaluate(
+    rules: Rules,
+    bot: Annotated[str, typer.Argument(help=BOT_HELP)] = "heuristic",
+    against: Annotated[str, typer.Option(help="The bot in every other seat.")] = "heuristic",
+    games: Annotated[int, typer.Option(help="Rounded up to whole rotations of seats.")] = 10_000,
+    seed: Seed = 0,
+) -> Report:
+    """Score a bot against copies of another, from every seat of the same deals."""
+    with progress_bar("Playing") as progress:
+        score = gfbf_env.evaluate(
+            bot, against, games=games, seed=seed, progress=progress, rules=rules
+        )
+    return Report(score.to_dict(), describe_score(score))
+
+
+def describe_score(score: "Evaluation") -> str:
+    players = score.rules.num_players
+    low, high = score.interval
+    return (
+        f"{printable(score.bot)} against {players - 1} x {printable(score.against)}: "
+        f"{score.games:,} games, rules {score.rules.id}, seed {score.seed}\n"
+        f"  wins         {score.win_rate:.1%} (par {1 / players:.1%})\n"
+        f"  mean return  {score.mean_return:+.3f} (95% interval {low:+.3f} to {high:+.3f})\n"
+        f"  cut off      {score.draw_rate:.1%}"
+    )
+
+
+COMMANDS = {"eval": evaluate}

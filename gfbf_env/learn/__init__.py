@@ -1,0 +1,1 @@
+"""Training and export: the only home of torch. `api` and `config` import without it."""

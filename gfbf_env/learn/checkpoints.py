@@ -1,0 +1,58 @@
+"""Checkpoints: a trainer's arrays in an .npz file, with no pickle."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gfbf_env.engine.state import Array
+from gfbf_env.files import check_format, write_atomically
+
+CHECKPOINT_FORMAT = 1
+MAX_CHECKPOINT_BYTES = 16 << 30
+FOLDER = "checkpoints"
+KEPT = 3
+
+
+def list_checkpoints(run: Path) -> list[Path]:
+    """Newest first."""
+    numbered = [file for file in (run / FOLDER).glob("*.npz") if file.stem.isdecimal()]
+    return sorted(numbered, key=lambda file: int(file.stem), reverse=True)
+
+
+def write_checkpoint(run: Path, moves: int, arrays: dict[str, Array]) -> None:
+    buffer = io.BytesIO()
+    contents = arrays | {"format_version": np.array(CHECKPOINT_FORMAT)}
+    np.savez(buffer, **contents)  # type: ignore[arg-type]
+    write_atomically(run / FOLDER / f"{moves:012d}.npz", buffer.getvalue())
+    # A file that is newer than this one was damaged, and must not count as one of those kept.
+    older = [file for file in list_checkpoints(run) if int(file.stem) <= moves]
+    for file in older[KEPT:]:
+        file.unlink()
+
+
+def read_newest_checkpoint(run: Path) -> dict[str, Array] | None:
+    """The newest whole checkpoint, or None if the run has not written any."""
+    arrays = next(_whole_checkpoints(run), None)
+    if arrays is None and list_checkpoints(run):
+        raise ValueError(f"every checkpoint in {run / FOLDER} is damaged")
+    return arrays
+
+
+def _whole_checkpoints(run: Path) -> Iterator[dict[str, Array]]:
+    for file in list_checkpoints(run):
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_CHECKPOINT_BYTES:
+                    raise ValueError(f"it holds over {MAX_CHECKPOINT_BYTES >> 30} GB")
+            with np.load(file, allow_pickle=False) as saved:
+                arrays = dict(saved)
+            version = arrays.pop("format_version").item()
+        except Exception as error:  # damage shows as almost any kind of error
+            warnings.warn(f"passing over the damaged checkpoint {file}: {error}", stacklevel=1)
+            continue
+        check_format(file, version, CHECKPOINT_FORMAT)
+        yield arrays

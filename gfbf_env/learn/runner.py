@@ -1,0 +1,126 @@
+"""The loop around any trainer: logs, checkpoints, a clean stop, and the exported bot."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import nn
+from torch.utils.tensorboard import SummaryWriter
+
+from gfbf_env.arena.matches import Progress
+from gfbf_env.engine.state import Array
+from gfbf_env.files import AnyPath
+from gfbf_env.learn import folders
+from gfbf_env.learn.checkpoints import read_newest_checkpoint, write_checkpoint
+from gfbf_env.learn.config import RunConfig, SelfPlayConfig
+from gfbf_env.learn.export import write_bot
+from gfbf_env.learn.selfplay import SelfPlay
+
+
+class Trainer(Protocol):
+    moves: int
+
+    def update(self) -> dict[str, float]:
+        """Play and learn a little. Returns figures to log."""
+
+    def policy(self) -> nn.Module:
+        """The module to export: float observations to logits."""
+
+    def save(self) -> dict[str, Array]: ...
+
+    def restore(self, arrays: dict[str, Array]) -> None: ...
+
+
+def make_trainer(config: RunConfig) -> Trainer:
+    assert isinstance(config, SelfPlayConfig)
+    return SelfPlay(config)
+
+
+def run_training(config: RunConfig, folder: Path, progress: Progress | None) -> Trainer:
+    """Train to the end, from the folder's newest checkpoint if it has one."""
+    with torch_threads(config.threads):
+        trainer = make_trainer(config)
+        _restore(trainer, folder)
+        folders.write_run_config(folder, config)
+        logs = SummaryWriter(str(folder / folders.LOG_FOLDER), purge_step=trainer.moves + 1)
+        with contextlib.closing(logs), _stop_requests() as stops:
+            saved_at = time.monotonic()
+            while trainer.moves < config.moves and not stops:
+                moves, start = trainer.moves, time.monotonic()
+                figures = trainer.update()
+                now = time.monotonic()
+                figures["speed/moves_per_second"] = (trainer.moves - moves) / (now - start)
+                for name, value in figures.items():
+                    logs.add_scalar(name, value, trainer.moves)
+                if now - saved_at >= config.checkpoint_seconds:
+                    write_checkpoint(folder, trainer.moves, trainer.save())
+                    saved_at = now
+                if progress:
+                    progress(min(trainer.moves, config.moves), config.moves)
+            write_checkpoint(folder, trainer.moves, trainer.save())
+    if stops:
+        raise KeyboardInterrupt(
+            f"Stopped at {trainer.moves:,} moves. Continue with --out {folder} --resume"
+        )
+    return trainer
+
+
+def export_trainer(trainer: Trainer, config: RunConfig, path: AnyPath) -> None:
+    training = {"config": config.to_dict(), "moves": trainer.moves}
+    write_bot(trainer.policy(), path, config.rules, config.observation, training)
+
+
+def export_run(folder: Path, path: AnyPath) -> None:
+    """Export a run's newest checkpoint, on the CPU wherever it was trained."""
+    config = folders.read_run_config(folder)
+    trainer = make_trainer(config.model_copy(update={"device": "cpu"}))
+    if not _restore(trainer, folder):
+        raise ValueError(f"{folder} has no checkpoint yet")
+    export_trainer(trainer, config, path)
+
+
+@contextlib.contextmanager
+def torch_threads(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _restore(trainer: Trainer, folder: Path) -> bool:
+    arrays = read_newest_checkpoint(folder)
+    if arrays is None:
+        return False
+    try:
+        trainer.restore(arrays)
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise ValueError(f"the checkpoint in {folder} does not fit its config: {reason}") from None
+    return True
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[list[int]]:
+    """Collects Ctrl-C and SIGTERM, so that the update under way can finish and be saved."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,144 @@
+"""The loops that are timed, ours and our peers'. Each returns a function that does a little work
+and says how many moves it made. Peers are imported only here, and only when asked for."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pettingzoo
+
+import gfbf_env
+from gfbf_env.rules import Rules
+
+GAMES = 4096
+_STEPS_A_CALL = 20
+
+Work = Callable[[], int]
+
+
+def batch(rules: Rules, seed: int, threads: int = 1) -> Work:
+    games = gfbf_env.BatchEnv(GAMES, rules=rules, seed=seed, threads=threads, reuse_buffers=True)
+    games.reset()
+
+    def work() -> int:
+        for _ in range(_STEPS_A_CALL):
+            games.step(games.random_actions())
+        return _STEPS_A_CALL * GAMES
+
+    return work
+
+
+def batch_on_two_threads(rules: Rules, seed: int) -> Work:
+    return batch(rules, seed, threads=2)
+
+
+def pgx_leduc(_: Rules, seed: int) -> Work:
+    import jax
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env = pgx.make("leduc_holdem")
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def advance(state: Any, key: Any) -> tuple[Any, Any]:
+        key, choosing, dealing = jax.random.split(key, 3)
+        actions = jax.random.categorical(choosing, jax.numpy.log(state.legal_action_mask))
+        return step(state, actions, jax.random.split(dealing, GAMES)), key
+
+    key = jax.random.PRNGKey(seed % (1 << 31))
+    state = jax.jit(jax.vmap(env.init))(jax.random.split(key, GAMES))
+
+    def work() -> int:
+        nonlocal state, key
+        for _ in range(_STEPS_A_CALL):
+            state, key = advance(state, key)
+        jax.block_until_ready(state)
+        return _STEPS_A_CALL * GAMES
+
+    return work
+
+
+def aec(rules: Rules, seed: int) -> Work:
+    return _random_games(gfbf_env.env(rules=rules), seed)
+
+
+def pettingzoo_leduc(_: Rules, seed: int) -> Work:
+    return _random_games(pettingzoo.make("aec", "classic/leduc_holdem-v4"), seed)
+
+
+def _random_games(env: Any, seed: int) -> Work:
+    """PettingZoo's documented loop. The closing steps take time but do not count as moves."""
+    env.reset(seed=seed)
+
+    def work() -> int:
+        moves = 0
+        env.reset()
+        for agent in env.agent_iter():
+            obs, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+            else:
+                env.step(env.action_space(agent).sample(obs["action_mask"]))
+                moves += 1
+        return moves
+
+    return work
+
+
+def training(rules: Rules, seed: int) -> Work:
+    from gfbf_env.learn.runner import make_trainer
+
+    trainer = make_trainer(_quick(rules, seed))
+
+    def work() -> int:
+        before = trainer.moves
+        trainer.update()
+        return trainer.moves - before
+
+    return work
+
+
+def maskable_ppo(rules: Rules, seed: int) -> Work:
+    from sb3_contrib import MaskablePPO
+
+    layers = {"net_arch": _quick(rules, seed).hidden}
+    env = _EverySeat(rules)
+    model = MaskablePPO("MlpPolicy", env, policy_kwargs=layers, seed=seed % (1 << 32), device="cpu")
+    calls = itertools.count()
+
+    def work() -> int:
+        model.learn(model.n_steps, reset_num_timesteps=next(calls) == 0)
+        return model.n_steps
+
+    return work
+
+
+def _quick(rules: Rules, seed: int) -> Any:
+    from gfbf_env.learn.config import load_config
+
+    return load_config("quick", {"rules": rules, "seed": seed})
+
+
+class _EverySeat(gymnasium.Env):
+    """One game whose every move is the learner's, so that the peer pays for no opponent."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._env = gfbf_env.env(rules=rules)
+        self.observation_space = self._env.observation_space("player_0")["observation"]  # type: ignore[index]
+        self.action_space = self._env.action_space("player_0")
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._env.reset(seed)
+        self._seen = self._env.last()[0]
+        return self._seen["observation"], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._env.step(action)
+        self._seen, reward, terminated, truncated, _ = self._env.last()
+        return self._seen["observation"], reward, terminated, truncated, {}
+
+    def action_masks(self) -> Any:
+        return self._seen["action_mask"].astype(np.bool_)

@@ -1,0 +1,67 @@
+"""The package as a user gets it: installed outside the checkout, in new environments."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.install
+ROOT = Path(__file__).parent.parent
+
+
+def run(*command, cwd, check=True, **environment):
+    done = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, env=os.environ | environment
+    )
+    assert not (check and done.returncode), done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)  # by way of the sdist
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_holds_only_the_package(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"gfbf_env"}
+    assert "gfbf_env/py.typed" in names
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_commands_work_when_installed(source, wheel, tmp_path):
+    home = tmp_path / "environment"
+    venv.create(home, with_pip=True)
+    python, gfbf = home / "bin" / "python", home / "bin" / "gfbf"
+    target = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
+    run(python, "-m", "pip", "install", "--quiet", target, cwd=tmp_path)
+
+    assert run(python, "-c", "import torch", cwd=tmp_path, check=False).returncode
+    for bot in ("heuristic", ROOT / "tests" / "formats" / "bot-v1.onnx"):
+        output = run(gfbf, "eval", bot, "--games", "40", "--json", cwd=tmp_path).stdout
+        assert json.loads(output)["games"] == 40
+    refusal = run(gfbf, "train", "quick", cwd=tmp_path, check=False)
+    assert refusal.returncode == 1
+    assert "gfbf_env[train]" in refusal.stderr
+    assert len(refusal.stderr.splitlines()) == 1
+
+    # Lend it this environment's torch. Its own packages still come first.
+    packages = next(home.glob("lib/*/site-packages"))
+    (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))
+    where = run(python, "-c", "import gfbf_env; print(gfbf_env.__file__)", cwd=tmp_path).stdout
+    assert where.startswith(str(packages))
+    run(gfbf, "train", "quick", "--set", "moves=1", "--set", "eval_games=40", cwd=tmp_path)
+    run(gfbf, "export", "runs/quick", "copy.onnx", cwd=tmp_path)
+    assert (tmp_path / "copy.onnx").read_bytes() == (tmp_path / "runs/quick/bot.onnx").read_bytes()
+    output = run(
+        gfbf, "speed", "--only", "batch", "--seconds", "0.1", "--json", cwd=tmp_path
+    ).stdout
+    assert json.loads(output)["figures"]["batch"]["value"] > 0
