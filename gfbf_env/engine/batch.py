@@ -14,7 +14,7 @@ from gfbf_env.engine.generator import below, mix, uniform
 from gfbf_env.engine.jit import compiled, inlined, kernel, parallel_kernel
 from gfbf_env.engine.moves import apply, chance_action, forfeit, legal_actions
 from gfbf_env.engine.observe import observe
-from gfbf_env.engine.state import DEALING, NOBODY, OVER, Array, Game, is_decided, payoff
+from gfbf_env.engine.state import DEALING, NOBODY, OVER, Array, Game, int64, is_decided, payoff
 
 NO_MOVE = -1
 
@@ -95,7 +95,7 @@ def _step_span(
         game = games[i]
         ended = decided = False
         if moves[i] != NO_MOVE:
-            _play(game, np.int64(moves[i]), legal[i])
+            _play(game, int64(moves[i]), legal[i])
             if game.phase == OVER:
                 ended, decided = True, is_decided(game)
                 for player in range(game.rules.num_players):
@@ -109,7 +109,7 @@ def _step_span(
         legal[i] = now_legal
         players[i] = NOBODY if game.phase == OVER else game.holder
         put_mask(masks[i], now_legal)
-        observe(game, np.int64(game.holder), observations[i])
+        observe(game, int64(game.holder), observations[i])
 
 
 @inlined
@@ -150,8 +150,8 @@ def step_games_in_parts(
     # A parallel loop cannot take a tuple of arrays.
     observations, masks, players, rewards, terminated, truncated = outputs
     for part in numba.prange(parts):
-        start = np.int64(part) * len(games) // parts
-        stop = (np.int64(part) + 1) * len(games) // parts
+        start = int64(part) * len(games) // parts
+        stop = (int64(part) + 1) * len(games) // parts
         shared = (observations, masks, players, rewards, terminated, truncated)
         _step_span(start, stop, games, finished, legal, moves, auto_reset, random_starts, shared)
 
@@ -167,7 +167,7 @@ def observe_games(games: Array, players: Array, chosen: Array, rows: Array) -> N
 def draw_uniform_actions(legal: Array, generators: Array, actions: Array) -> None:
     for i in range(len(legal)):
         # No table is read, so that the loop is vectorised.
-        bits = np.int64(legal[i])
+        bits = int64(legal[i])
         count = 0
         for action in range(ACTIONS):
             count += bits >> action & 1

@@ -7,7 +7,7 @@ from gfbf_env.engine.encode import put_mask
 from gfbf_env.engine.jit import direct_kernel, inlined, kernel
 from gfbf_env.engine.moves import apply, chance_action, forfeit, legal_actions
 from gfbf_env.engine.observe import observe
-from gfbf_env.engine.state import GAME, Array, Game, payoff
+from gfbf_env.engine.state import GAME, Array, Game, int64, payoff
 
 # A status packs what Python needs after each move into one integer, the cheapest thing to return.
 LEGAL_MASK = (1 << ACTIONS) - 1
@@ -53,5 +53,5 @@ def payoff_of(games: Array, player: int) -> float:
 @direct_kernel(_GAMES, 0, _ROW, _ROW)
 def observe_game(games: Array, player: int, row: Array, mask: Array) -> None:
     game = games[0]
-    observe(game, np.int64(player), row)
+    observe(game, int64(player), row)
     put_mask(mask, legal_actions(game) * (player == game.holder))

@@ -13,6 +13,8 @@ from gfbf_env.rules import BLANK_EFFECTS, MAX_BLANK_EFFECTS, WILD_CARDS, Rules
 Game: TypeAlias = Any
 Seat: TypeAlias = Any
 Array: TypeAlias = NDArray[Any]
+# Nor does it know that, there, this cast gives a plain int.
+int64: Any = np.int64
 
 # DEALING is a chance node: the owner's Sad gives their hand away card by card.
 BUILDING, OFFERED, RETURNED, KEEPING, OVER, DEALING = range(6)

@@ -51,7 +51,7 @@ class GoodFaceBadFaceEnv(AECEnv):
         self._blank_row = np.zeros(self._settings.size, np.int8)
         self.render_mode = self._settings.render_mode
         self.possible_agents = list(AGENTS[: self.rules.num_players])
-        self.agents = []
+        self.agents: list[str] = []
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._game = new_games(self.rules, 1)
         self._started = False
@@ -192,7 +192,7 @@ class GoodFaceBadFaceEnv(AECEnv):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._skip_agent_selection = None
 
     def _finish(self) -> None:

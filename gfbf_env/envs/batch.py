@@ -71,6 +71,7 @@ class BatchEnv:
         self._finished = np.zeros(self._count, GAME)
         self._legal = np.zeros(self._count, np.uint8)
         self._all = np.ones(self._count, np.bool_)
+        self._action_generators: Array = np.zeros(self._count, np.uint64)
         self._started = False
         self._seed(check_seed(seed), self._all)
 
@@ -239,10 +240,7 @@ class BatchEnv:
 
     def _seed(self, seed: int | None, chosen: Array) -> None:
         self._seed_games(seed_words(seed, self._count), chosen)
-        generators = seed_words(seed, self._count, stream=1)
-        if not chosen.all():
-            generators = np.where(chosen, generators, self._action_generators)
-        self._action_generators: Array = generators
+        self._action_generators[chosen] = seed_words(seed, self._count, stream=1)[chosen]
 
     def _seed_games(self, words: Array, chosen: Array) -> None:
         kernels.seed_games(self._games, words, chosen)
