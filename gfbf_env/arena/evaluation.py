@@ -54,6 +54,7 @@ def evaluate(
     *,
     games: int = 10_000,
     seed: int = 0,
+    threads: int | None = None,
     progress: Progress | None = None,
     **rule_options: Any,
 ) -> Evaluation:
@@ -62,7 +63,7 @@ def evaluate(
     Both are anything that `load_bot` takes. `games` is rounded up to whole rotations. The games of
     one deal are not independent, so the 95% interval is taken over the deals' means.
     """
-    rules = resolve_rules(rule_options, ("against", "games", "seed", "progress"))
+    rules = resolve_rules(rule_options, ("against", "games", "seed", "threads", "progress"))
     players = rules.num_players
     deals = -(-check_integer("games", games, 1, MAX_GAMES) // players)
     seed = check_integer("seed", seed, 0)
@@ -70,7 +71,8 @@ def evaluate(
 
     is_scored = np.tile(np.eye(players, dtype=np.bool_), (deals, 1))
     deal_seeds = seed_words(seed, deals, _DEAL_STREAM).repeat(players)
-    results = play_games(bots, (~is_scored).astype(np.int8), deal_seeds, rules, seed, progress)
+    lineups = (~is_scored).astype(np.int8)
+    results = play_games(bots, lineups, deal_seeds, rules, seed, progress, threads=threads)
     returns = results.returns[is_scored]
     by_deal = returns.reshape(deals, players).mean(axis=1)
     return Evaluation(

@@ -1,6 +1,8 @@
 """Turning a name, a file or an object into a checked bot."""
 
+import functools
 import hashlib
+import importlib
 import os
 import sys
 import types
@@ -11,6 +13,7 @@ from typing import Any
 
 from gfbf_env.bots.heuristic import HeuristicBot
 from gfbf_env.bots.onnx_file import load_onnx
+from gfbf_env.bots.population import STYLES, StyleBot
 from gfbf_env.bots.protocol import BotError, LoadedBot, describe
 from gfbf_env.bots.uniform import RandomBot
 from gfbf_env.checks import unknown
@@ -20,9 +23,20 @@ from gfbf_env.rules import Rules, resolve_rules
 MAX_SCRIPT_BYTES = 16 << 20
 BOT_FILE = "bot.onnx"
 
-SHIPPED: dict[str, Callable[[Rules], Any]] = {
-    "random": lambda rules: RandomBot(),
-    "heuristic": HeuristicBot,
+
+def _style(name: str, rules: Rules) -> LoadedBot:
+    return LoadedBot(StyleBot(name, rules), name, pure=True)
+
+
+def _on_first_use(name: str, rules: Rules) -> LoadedBot:
+    return getattr(importlib.import_module(f"gfbf_env.bots.{name}"), f"make_{name}")(rules)
+
+
+SHIPPED: dict[str, Callable[[Rules], LoadedBot]] = {
+    "random": lambda rules: LoadedBot(RandomBot(), "random", pure=True),
+    "heuristic": lambda rules: LoadedBot(HeuristicBot(rules), "heuristic", pure=True),
+    **{name: functools.partial(_on_first_use, name) for name in ("champion", "solver")},
+    **{name: functools.partial(_style, name) for name in STYLES},
 }
 
 
@@ -49,19 +63,20 @@ def _load(bot: Any, rules: Rules) -> LoadedBot:
         name = getattr(bot, "name", None)
         return LoadedBot(bot, name if isinstance(name, str) else type(bot).__name__)
     if isinstance(bot, str) and bot in SHIPPED:
-        return LoadedBot(SHIPPED[bot](rules), bot)
+        return SHIPPED[bot](rules)
     path = Path(bot)
     if not path.exists() and not path.suffix and len(path.parts) <= 1:
         raise BotError(f"{unknown('bot', str(bot), SHIPPED)}, or an .onnx or .py file")
     if path.is_dir():
         return load_onnx(path / BOT_FILE)
     if path.suffix.lower() == ".py":
-        return LoadedBot(_run_script(path), str(path))
+        source = read_text(path, "bot file", MAX_SCRIPT_BYTES)
+        digest = hashlib.sha256(source.encode()).hexdigest()
+        return LoadedBot(_run_script(source, path), str(path), digest=digest)
     return load_onnx(path)
 
 
-def _run_script(path: Path) -> Any:
-    source = read_text(path, "bot file", MAX_SCRIPT_BYTES)
+def _run_script(source: str, path: Path) -> Any:
     # Named after its path, so that a file such as random.py shadows no real module.
     digest = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:12]
     module = types.ModuleType(f"gfbf_bot_{digest}")

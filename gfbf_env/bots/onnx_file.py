@@ -1,5 +1,6 @@
 """The exported bot: one ONNX file, and what its metadata must say."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -93,7 +94,8 @@ def open_model(model: bytes, name: str) -> LoadedBot:
             f"{brief(trained_for)}, and this environment is {ENV_VERSION}"
         )
     _check_signature(policy, name, SIZES[level])
-    return LoadedBot(policy, name, rules, metadata | parsed)
+    digest = hashlib.sha256(model).hexdigest()
+    return LoadedBot(policy, name, rules, metadata | parsed, pure=True, digest=digest)
 
 
 def _check_signature(policy: OnnxPolicy, name: str, size: int) -> None:

@@ -1,16 +1,20 @@
 """What a bot must provide, and the checks that stand between any bot and a game."""
 
+import copy
 from collections.abc import Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import brief
+from gfbf_env.cards import ACTIONS, Action
+from gfbf_env.checks import as_integer, brief
 from gfbf_env.engine.layout import LEVELS, SIZES
 from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
+
+if TYPE_CHECKING:
+    from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 
 SUM_TOLERANCE = 1e-4
 _LEVEL_OF_SIZE = {SIZES[level]: level for level in LEVELS}
@@ -29,10 +33,48 @@ class BotError(ValueError):
     """A bot cannot be loaded, or broke the protocol."""
 
 
+class View:
+    """What one player of an AEC environment may know now: by default, the player to act.
+
+    `information_state` and `resample` are worked out on request, and only until the game moves on.
+    """
+
+    __slots__ = ("_agent", "_env", "_position", "action_mask", "observation")
+
+    def __init__(self, env: Any, agent: str | None = None) -> None:
+        self._env = env.unwrapped
+        self._agent = self._env.agent_selection if agent is None else agent
+        self._position = self._position_now()
+        seen = self._env.observe(self._agent)
+        self.observation: Array = seen["observation"]
+        self.action_mask: Array = seen["action_mask"]
+
+    @property
+    def information_state(self) -> str:
+        """All that the player has seen in this game."""
+        return self._current_env().information_state(self._agent)
+
+    def resample(self, seed: int | None = None) -> "GoodFaceBadFaceEnv":
+        """A new environment, drawn from the games that the player cannot tell from this one."""
+        return self._current_env().resample(self._agent, seed)
+
+    def _position_now(self) -> int:
+        # The state holds the round number, so no two positions of a game share one.
+        return hash(self._env.state().tobytes())
+
+    def _current_env(self) -> Any:
+        if self._position_now() != self._position:
+            raise ValueError("this view's turn is over. Keep what you need from it during act()")
+        return self._env
+
+
 class LoadedBot:
     """Any bot, with its input cut to its own level and its output checked.
 
     `rules` are those it was trained under, or None. `metadata` is what its file says of it.
+    A bot that `has_memory` plays only through `new_player`. One that is `pure` is known to keep no
+    state, so it may be asked from several threads, and need not be asked for a forced move.
+    `digest` is the SHA-256 of the file that it came from, or None.
     """
 
     def __init__(
@@ -41,12 +83,18 @@ class LoadedBot:
         name: str,
         rules: Rules | None = None,
         metadata: Mapping[str, Any] | None = None,
+        *,
+        pure: bool = False,
+        digest: str | None = None,
     ) -> None:
-        if isinstance(policy, type) or not callable(getattr(policy, "probabilities", None)):
+        self.has_memory = _has_method(policy, "new_player")
+        if not (self.has_memory or _has_method(policy, "probabilities")):
             raise BotError(
-                f"{name!r} is not a bot: a bot is an object with the method "
-                f"probabilities(observations, action_masks), and this is {brief(policy)}"
+                f"{name!r} is not a bot: a bot is an object with the method probabilities("
+                f"observations, action_masks) or new_player(rng), and this is {brief(policy)}"
             )
+        self.pure = pure
+        self.digest = digest
         self.name = name
         self.observation: str = getattr(policy, "observation", "counts")
         if not isinstance(self.observation, str) or self.observation not in LEVELS:
@@ -67,13 +115,12 @@ class LoadedBot:
                 f"probabilities takes arrays of shapes [n, D] and [n, {ACTIONS}], "
                 f"not {rows.shape} and {masks.shape}"
             )
-        size = SIZES[self.observation]
-        if rows.shape[1] not in _LEVEL_OF_SIZE or rows.shape[1] < size:
-            given = _LEVEL_OF_SIZE.get(rows.shape[1], "no")
-            raise ValueError(
-                f"bot {self.name!r} needs observation={self.observation!r} ({size} entries) or a "
-                f"longer level, and got {rows.shape[1]} entries ({given} level)"
+        if self.has_memory:
+            raise BotError(
+                f"bot {self.name!r} has memory or search, so it gives no probabilities: "
+                "it plays through new_player(rng)"
             )
+        size = self._size_within(rows.shape[1])
         legal = masks != 0
         live = _row_sums(legal) > 0
         if len(rows) and live.all():
@@ -92,8 +139,25 @@ class LoadedBot:
         draw = (self._rng if rng is None else rng).random() * totals[-1]
         return int(totals.searchsorted(draw, side="right"))
 
+    def new_player(self, rng: np.random.Generator | None = None) -> "Player":
+        """A player for one seat of one game, for either kind of bot."""
+        return Player(self, np.random.default_rng(rng))
+
     def __repr__(self) -> str:
         return f"<bot {self.name!r}, observation={self.observation!r}>"
+
+    def _size_within(self, entries: int) -> int:
+        size = SIZES[self.observation]
+        if entries not in _LEVEL_OF_SIZE or entries < size:
+            given = _LEVEL_OF_SIZE.get(entries, "no")
+            raise ValueError(
+                f"bot {self.name!r} needs observation={self.observation!r} ({size} entries) or a "
+                f"longer level, and got {entries} entries ({given} level)"
+            )
+        return size
+
+    def _raised(self, error: BaseException) -> BotError:
+        return BotError(f"bot {self.name!r} raised {describe(error)}")
 
     def _ask(self, rows: Array, legal: Array) -> Array:
         # The bot gets copies, so nothing that it does to them reaches a game or this check.
@@ -101,11 +165,54 @@ class LoadedBot:
             answer = self._policy.probabilities(rows, legal.astype(np.int8))
             result = np.array(answer, np.float64)
         except (Exception, SystemExit) as error:
-            raise BotError(f"bot {self.name!r} raised {describe(error)}") from error
+            raise self._raised(error) from error
         fault = _fault(result, legal)
         if fault:
             raise BotError(f"bot {self.name!r} returned {fault}")
         return result
+
+
+class Player:
+    """A bot in one seat of one game. `act` gives a legal action, or a BotError that names it."""
+
+    def __init__(self, bot: LoadedBot, rng: np.random.Generator) -> None:
+        self._bot, self._rng = bot, rng
+        if not bot.has_memory:
+            return
+        try:
+            self._mind = bot._policy.new_player(rng)
+        except (Exception, SystemExit) as error:
+            raise bot._raised(error) from error
+        if not _has_method(self._mind, "act"):
+            raise BotError(
+                f"bot {bot.name!r} returned {brief(self._mind)} from new_player(), "
+                "not an object with the method act(view)"
+            )
+
+    def act(self, view: View) -> int:
+        bot, mask = self._bot, view.action_mask
+        if not bot.has_memory:
+            return bot.act({"observation": view.observation, "action_mask": mask}, self._rng)
+        if not mask.any():
+            raise ValueError("there is no legal action: it is not this player's turn")
+        own = copy.copy(view)  # so that nothing it does to the arrays reaches the check below
+        own.observation = view.observation[: bot._size_within(len(view.observation))].copy()
+        own.action_mask = mask.copy()
+        try:
+            answer = self._mind.act(own)
+        except (Exception, SystemExit) as error:
+            raise bot._raised(error) from error
+        action = as_integer(answer)
+        if action is None or not (0 <= action < ACTIONS and mask[action]):
+            legal = ", ".join(f"{each.name} ({each.value})" for each in Action if mask[each])
+            raise BotError(
+                f"bot {bot.name!r} played {brief(answer)}, an illegal action. Legal: {legal}"
+            )
+        return int(action)
+
+
+def _has_method(thing: Any, name: str) -> bool:
+    return not isinstance(thing, type) and callable(getattr(thing, name, None))
 
 
 def describe(error: BaseException) -> str:
