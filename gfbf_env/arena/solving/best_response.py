@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gfbf_env.arena.solving.expansion import NEXT_ROUND, NO_CHOICE
 from gfbf_env.arena.solving.limits import why_not_solvable
-from gfbf_env.arena.solving.tree import RoundTree, outcome_values, round_tree
+from gfbf_env.arena.solving.tree import RoundTree, best_of_each, outcome_values, round_tree
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import ACTIONS, FLIP
 from gfbf_env.engine.state import Array
@@ -48,9 +48,7 @@ class BestResponse:
     def reply(self, rounds_left: int) -> Reply:
         tree = self.tree
         endings, plans, offers = _options(tree, self.opponent, self.values[rounds_left - 1])
-        starts = tree.position_plans
-        best = np.flatnonzero(plans == np.maximum.reduceat(plans, starts)[tree.plan_position])
-        return Reply(best[best.searchsorted(starts)], endings.argmax(0), offers.argmax(0))
+        return Reply(best_of_each(plans, tree.plan_position), endings.argmax(0), offers.argmax(0))
 
     def next_chances(self, rounds_left: int) -> csr_array:
         """[owner * position, outcomes]: how the round ends, from the view of its owner."""
@@ -99,6 +97,8 @@ def exact_exploitability(bot: LoadedBot, rules: Rules) -> BestResponse:
 
 
 def why_no_best_response(bot: LoadedBot, rules: Rules) -> str | None:
+    if bot.has_memory:
+        return f"it takes a bot that gives probabilities, and {bot.name!r} has memory or search"
     if bot.observation != "table":
         return f"it takes a 'table' bot, and {bot.name!r} has observation={bot.observation!r}"
     return why_not_solvable(rules)

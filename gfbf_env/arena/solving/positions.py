@@ -19,7 +19,7 @@ _RADIX = (MAX_CARDS + 1,) * math.prod(_SHAPE)
 
 def keys_of(positions: Array) -> Array:
     """[n, 2, 2, 2] -> a number for each position."""
-    return np.ravel_multi_index(tuple(positions.reshape(-1, len(_RADIX)).T), _RADIX)
+    return np.asarray(np.ravel_multi_index(tuple(positions.reshape(-1, len(_RADIX)).T), _RADIX))
 
 
 def positions_of(keys: Array) -> Array:

@@ -19,6 +19,7 @@ from gfbf_env.arena.solving.expansion import (
     distinct_rows,
 )
 from gfbf_env.arena.solving.positions import deals, keys_of, positions_of, start_games
+from gfbf_env.cards import LETTERS
 from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
 
@@ -61,6 +62,15 @@ class RoundTree:
         """Each position's first plan."""
         return first_of_each(self.plan_position)
 
+    @functools.cached_property
+    def offer_plans(self) -> Array:
+        """Each offer's first plan, and then the number of plans."""
+        return np.append(first_of_each(self.plan_offer), len(self.plan_offer))
+
+    def spell_stack(self, stack: int) -> str:
+        bads = self.stacks.bads[stack]
+        return "".join(LETTERS[bads >> depth & 1] for depth in range(self.stacks.size[stack]))
+
 
 def round_tree(rules: Rules, every_stack: bool = True) -> RoundTree:
     """The tree for rules that `why_not_solvable` accepts. The last one is kept.
@@ -68,7 +78,8 @@ def round_tree(rules: Rules, every_stack: bool = True) -> RoundTree:
     Without `every_stack`, stacks that differ only in cards that cannot be flipped count as one.
     """
     # With a limit of two, a round that is not a win leads to the start of another.
-    return _expand(Rules(**rules.to_dict() | {"max_rounds": 2}), every_stack)
+    options: dict[str, Any] = rules.to_dict() | {"max_rounds": 2}
+    return _expand(Rules(**options), every_stack)
 
 
 def outcome_values(sign: int, owning_again: Array, not_owning: Array) -> Array:
@@ -80,6 +91,13 @@ def outcome_values(sign: int, owning_again: Array, not_owning: Array) -> Array:
 def first_of_each(ascending: Array) -> Array:
     """Where each run of equal numbers starts."""
     return np.flatnonzero(np.diff(ascending, prepend=-1))
+
+
+def best_of_each(values: Array, group: Array) -> Array:
+    """The index of the first largest value in each group. Groups count up from 0."""
+    starts = first_of_each(group)
+    best = np.flatnonzero(values == np.maximum.reduceat(values, starts)[group])
+    return best[best.searchsorted(starts)]
 
 
 @functools.lru_cache(maxsize=1)

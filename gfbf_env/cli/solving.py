@@ -1,0 +1,141 @@
+"""`gfbf solve` and `gfbf exploit`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gfbf_env
+from gfbf_env.checks import printable
+from gfbf_env.cli.options import BOT_HELP, with_rules
+from gfbf_env.cli.output import Report, progress_bar, reporting
+from gfbf_env.rules import Rules
+
+if TYPE_CHECKING:
+    from gfbf_env.arena.solving.solution import Solution
+    from gfbf_env.exploitation import Exploitability
+
+_MEANINGS = {
+    "exact": "What a best responder wins per game. A perfect bot gives 0.",
+    "upper_bound": "The responder was told the deal. No fair one wins more per game.",
+    "lower_bound": "What a trained exploiter won per game. A better one may win much more.",
+}
+
+
+@reporting
+@with_rules(num_players=2, open_deck=True)
+def solve(
+    rules: Rules,
+    out: Annotated[Path | None, typer.Option(help="Save a bot as this .onnx file.")] = None,
+    observation: Annotated[
+        str, typer.Option(help="The bot's level: table is small; history knows the round.")
+    ] = "table",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+) -> Report:
+    """Solve the two-player open-deck game exactly."""
+    from gfbf_env.arena.solving.solution import check_destination
+
+    if out is not None:
+        check_destination(out, observation, overwrite)
+    elif observation != "table" or overwrite:
+        raise ValueError("--observation and --overwrite are for a saved bot. Give --out too")
+    with progress_bar("Solving") as progress:
+        solution = gfbf_env.solve(rules=rules, progress=progress)
+    data, text = solution.to_dict(), _describe_solution(solution)
+    if out is not None:
+        exploitability = solution.save(out, observation, overwrite)
+        data |= {"bot": str(out), "bot_exploitability": exploitability}
+        text += (
+            f"\n\nSaved {printable(str(out))}, a {observation!r} bot with an exact "
+            f"exploitability of {_signed(exploitability, 6)}"
+        )
+    return Report(data, text)
+
+
+@reporting
+@with_rules()
+def exploit(
+    rules: Rules,
+    bot: Annotated[str, typer.Argument(help=BOT_HELP)] = "heuristic",
+    kind: Annotated[
+        str | None, typer.Option(help="exact, upper_bound or lower_bound. Default: the best.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(help="How long to train an exploiter.")] = 600,
+    moves: Annotated[
+        int | None, typer.Option(help="Train for so many moves instead, which is repeatable.")
+    ] = None,
+    games: Annotated[int, typer.Option(help="Fresh games that score the exploiter.")] = 100_000,
+    out: Annotated[
+        Path | None, typer.Option(help="A new .onnx file for the exploiter. Default: under runs/.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Seeds the exploiter's training and games.")] = 0,
+) -> Report:
+    """Find what a best responder wins from a bot: exactly, or as an upper or a lower bound."""
+    with progress_bar("Finding a best response") as progress:
+        result = gfbf_env.exploit(
+            bot,
+            kind=kind,
+            seconds=seconds,
+            moves=moves,
+            games=games,
+            seed=seed,
+            out=out,
+            progress=progress,
+            rules=rules,
+        )
+    return Report(result.to_dict(), _describe_exploitability(result))
+
+
+def _describe_solution(solution: "Solution") -> str:
+    rules = solution.rules
+    rows = [(*deal[:2], f"{deal.chance:.1%}", _signed(deal.value)) for deal in solution.deals]
+    return (
+        f"First owner's value: {_signed(solution.first_owner_value, 6)}\n"
+        f"{rules.max_rounds:,} rounds, {solution.positions:,} positions, rules {rules.id}\n\n"
+    ) + _columns(("first owner", "other", "chance", "value"), rows)
+
+
+def _describe_exploitability(result: "Exploitability") -> str:
+    parts = [
+        f"Exploitability of {printable(result.bot)}: {_signed(result.exploitability, 6)} "
+        f"({result.kind}), rules {result.rules.id}\n{_MEANINGS[result.kind]}"
+    ]
+    if result.interval and result.training:
+        (low, high), training = result.interval, result.training
+        parts.append(
+            f"  95% interval  {low:+.3f} to {high:+.3f}, "
+            f"{result.games:,} games, seed {result.seed}\n"
+            f"  training      {training['moves']:,} moves in {training['seconds']:.0f} s, "
+            f"from {training['start']}\n"
+            f"  exploiter     {printable(str(result.exploiter))}"
+        )
+    if result.deals:
+        rows = [(*d[:2], f"{d.chance:.1%}", *map(_signed, d[3:])) for d in result.deals]
+        heads = ("bot", "responder", "chance", "return", "against perfect play")
+        parts.append("The responder's return by deal\n" + _columns(heads, rows))
+    if result.weak_positions:
+        parts.append("Where the bot loses most, per game\n" + _weak_positions(result))
+    return "\n\n".join(parts)
+
+
+def _weak_positions(result: "Exploitability") -> str:
+    heads = ("bot", "responder", "bot's Party", "responder's Party", "owner", "visits", "loss")
+    rows = [
+        (*p[:4], "bot" if p.bot_owns else "responder", f"{p.visits:.3f}", f"{p.loss:.4f}")
+        for p in result.weak_positions
+    ]
+    return _columns(heads, rows)
+
+
+def _signed(value: float, digits: int = 4) -> str:
+    return f"{value:+z.{digits}f}"
+
+
+def _columns(heads: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [heads, *([cell or "-" for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+COMMANDS = {"solve": solve, "exploit": exploit}
