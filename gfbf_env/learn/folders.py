@@ -6,14 +6,16 @@ from pathlib import Path
 from gfbf_env.bots.loading import BOT_FILE
 from gfbf_env.files import write_atomically
 from gfbf_env.learn import checkpoints
-from gfbf_env.learn.config import RunConfig, load_config
+from gfbf_env.learn.config import load_config
+from gfbf_env.learn.run_config import RunConfig
 
 CONFIG_FILE = "config.toml"
 SCORE_FILE = "score.json"
+CURVES_FILE = "curves.png"
 LOG_FOLDER = "tensorboard"
-_OWN_FILES = (CONFIG_FILE, SCORE_FILE, BOT_FILE, LOG_FOLDER, checkpoints.FOLDER)
+_OWN_FILES = (CONFIG_FILE, SCORE_FILE, CURVES_FILE, BOT_FILE, LOG_FOLDER, checkpoints.FOLDER)
 # These say how long, where and how carefully, not what is learned.
-_MAY_CHANGE_ON_RESUME = ("moves", "device", "threads", "checkpoint_seconds", "eval_games")
+_MAY_CHANGE_ON_RESUME = ("moves", "device", "threads", "checkpoint_seconds", "eval_games", "scores")
 
 
 def holds_a_run(folder: Path) -> bool:

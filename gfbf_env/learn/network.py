@@ -6,51 +6,94 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.checks import brief
+from gfbf_env.learn.inputs import Columns
 
-# Finite, so that an illegal action's probability times its logarithm is 0 and not NaN.
-ILLEGAL_LOGIT = -1e9
+# Small enough to mean never, and large enough that exp() stays off its slow path for underflow.
+ILLEGAL_LOGIT = -60.0
+CRITIC_WIDTH = 64
 
 
 class PolicyNetwork(nn.Module):
-    """Observations [n, D] to logits [n, 7] and the acting player's value [n]."""
+    """A policy on what a player sees, and a value that may also use the hidden cards.
 
-    def __init__(self, inputs: int, hidden: Sequence[int]) -> None:
+    It computes in the precision of its inputs, and keeps its weights in float32.
+    """
+
+    def __init__(self, columns: Columns, hidden: Sequence[int], tanh: bool = False) -> None:
         super().__init__()
-        sizes = [inputs, *hidden]
-        # skip_init leaves torch's global generator alone.
-        self.layers = nn.ModuleList(
-            nn.utils.skip_init(nn.Linear, *pair) for pair in itertools.pairwise(sizes)
-        )
-        self.head = nn.utils.skip_init(nn.Linear, sizes[-1], ACTIONS + 1)
+        self.columns = columns
+        self.tanh = tanh
+        sizes = [len(columns.seen), *hidden]
+        self.layers = nn.ModuleList(_linear(*pair) for pair in itertools.pairwise(sizes))
+        self.head = _linear(sizes[-1], ACTIONS)
+        self.critic = _linear(sizes[-1], CRITIC_WIDTH)
+        self.secrets = nn.Parameter(torch.zeros(len(columns.secret), CRITIC_WIDTH))
+        self.value = _linear(CRITIC_WIDTH, 1)
 
     def initialise(self, generator: torch.Generator) -> "PolicyNetwork":
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
-                gain = 0.01 if layer is self.head else math.sqrt(2)
+                gain = {self.head: 0.01, self.value: 0.1}.get(layer, math.sqrt(2))
                 nn.init.orthogonal_(layer.weight, gain, generator)  # type: ignore[arg-type]
                 nn.init.zeros_(layer.bias)
+        nn.init.normal_(self.secrets, std=0.1, generator=generator)
         return self
 
-    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = observations
+    def forward(
+        self, seen: Tensor, masks: Tensor, secret: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """[n, seen], [n, 7] -> log-probabilities [7, n]; and with [n, secret], values [n].
+
+        Actions come first, because torch is far quicker across long rows than along short ones.
+        """
+        rows, hidden = len(seen), _padded(seen)
         for layer in self.layers:
-            hidden = layer(hidden).relu_()
-        output = self.head(hidden).float()
-        return output[:, :ACTIONS], output[:, ACTIONS]
+            hidden = _apply(layer, hidden)
+            hidden = hidden.tanh_() if self.tanh else hidden.relu_()
+        logits = _apply(self.head, hidden)[:rows].T.contiguous().float()
+        log_policy = logits.masked_fill(masks.T == 0, ILLEGAL_LOGIT).log_softmax(0)
+        if secret is None:
+            return log_policy, None
+        secret = _padded(secret.to(seen.dtype))
+        judged = _apply(self.critic, hidden).addmm_(secret, self.secrets.to(seen.dtype)).relu_()
+        return log_policy, (judged.float() @ self.value.weight[0] + self.value.bias)[:rows]
+
+    @torch.no_grad()
+    def on_whole_observations(self, size: int) -> nn.Sequential:
+        """The policy alone, on the CPU: float observations [n, size] to logits [n, 7]."""
+        parts: list[nn.Module] = []
+        for layer in (*self.layers, self.head):
+            assert isinstance(layer, nn.Linear)
+            copy = _linear(layer.in_features if parts else size, layer.out_features)
+            copy.weight.zero_()[:, slice(None) if parts else self.columns.seen] = layer.weight.cpu()
+            copy.bias.copy_(layer.bias)
+            parts += [copy, nn.Tanh() if self.tanh else nn.ReLU()]
+        return nn.Sequential(*parts[:-1])
+
+    @torch.no_grad()
+    def move_toward(self, other: "PolicyNetwork", rate: float) -> None:
+        for own, theirs in zip(self.parameters(), other.parameters(), strict=True):
+            own.lerp_(theirs, rate)
 
 
-def run_network(network: nn.Module, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-    """Log-probabilities [7, n] and values [n], computed in the observations' precision.
+def _linear(inputs: int, outputs: int) -> nn.Linear:
+    # skip_init leaves torch's global generator alone.
+    return nn.utils.skip_init(nn.Linear, inputs, outputs)
 
-    Actions come first, because torch is far quicker across long rows than along short ones.
-    """
-    reduced = observations.dtype == torch.bfloat16
-    with torch.autocast(observations.device.type, torch.bfloat16, enabled=reduced):
-        logits, values = network(observations)
-    return logits.T.contiguous().masked_fill(masks == 0, ILLEGAL_LOGIT).log_softmax(0), values
+
+def _padded(inputs: Tensor) -> Tensor:
+    """oneDNN builds and keeps a kernel for each shape, so the shapes must be few."""
+    missing = -len(inputs) % 64
+    return functional.pad(inputs, (0, 0, 0, missing)) if missing else inputs
+
+
+def _apply(layer: nn.Module, inputs: Tensor) -> Tensor:
+    assert isinstance(layer, nn.Linear)
+    return functional.linear(inputs, layer.weight.to(inputs.dtype), layer.bias.to(inputs.dtype))
 
 
 def choose_device(name: str) -> torch.device:

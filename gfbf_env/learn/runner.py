@@ -17,9 +17,13 @@ from gfbf_env.engine.state import Array
 from gfbf_env.files import AnyPath
 from gfbf_env.learn import folders
 from gfbf_env.learn.checkpoints import read_newest_checkpoint, write_checkpoint
-from gfbf_env.learn.config import RunConfig, SelfPlayConfig
+from gfbf_env.learn.descent import Descent
+from gfbf_env.learn.descent_config import DescentConfig
 from gfbf_env.learn.export import write_bot
+from gfbf_env.learn.monitoring import plot_curves, score_policy
+from gfbf_env.learn.run_config import RunConfig
 from gfbf_env.learn.selfplay import SelfPlay
+from gfbf_env.learn.selfplay_config import SelfPlayConfig
 
 
 class Trainer(Protocol):
@@ -37,8 +41,14 @@ class Trainer(Protocol):
 
 
 def make_trainer(config: RunConfig) -> Trainer:
-    assert isinstance(config, SelfPlayConfig)
-    return SelfPlay(config)
+    if isinstance(config, SelfPlayConfig):
+        return SelfPlay(config)
+    if isinstance(config, DescentConfig):
+        return Descent(config)
+    # Stable-Baselines3 takes seconds to import.
+    from gfbf_env.learn.sb3_trainer import PoolSelfPlay
+
+    return PoolSelfPlay(config)
 
 
 def run_training(config: RunConfig, folder: Path, progress: Progress | None) -> Trainer:
@@ -51,15 +61,12 @@ def run_training(config: RunConfig, folder: Path, progress: Progress | None) -> 
         with contextlib.closing(logs), _stop_requests() as stops:
             saved_at = time.monotonic()
             while trainer.moves < config.moves and not stops:
-                moves, start = trainer.moves, time.monotonic()
-                figures = trainer.update()
-                now = time.monotonic()
-                figures["speed/moves_per_second"] = (trainer.moves - moves) / (now - start)
-                for name, value in figures.items():
+                for name, value in _update(trainer, config).items():
                     logs.add_scalar(name, value, trainer.moves)
-                if now - saved_at >= config.checkpoint_seconds:
+                if time.monotonic() - saved_at >= config.checkpoint_seconds:
+                    logs.flush()
                     write_checkpoint(folder, trainer.moves, trainer.save())
-                    saved_at = now
+                    saved_at = time.monotonic()
                 if progress:
                     progress(min(trainer.moves, config.moves), config.moves)
             write_checkpoint(folder, trainer.moves, trainer.save())
@@ -67,7 +74,18 @@ def run_training(config: RunConfig, folder: Path, progress: Progress | None) -> 
         raise KeyboardInterrupt(
             f"Stopped at {trainer.moves:,} moves. Continue with --out {folder} --resume"
         )
+    if config.scores:
+        plot_curves(folder)
     return trainer
+
+
+def _update(trainer: Trainer, config: RunConfig) -> dict[str, float]:
+    before, start = trainer.moves, time.perf_counter()
+    figures = trainer.update()
+    figures["speed/moves_per_second"] = (trainer.moves - before) / (time.perf_counter() - start)
+    if before * config.scores // config.moves < trainer.moves * config.scores // config.moves:
+        figures |= score_policy(trainer.policy(), config)
+    return figures
 
 
 def export_trainer(trainer: Trainer, config: RunConfig, path: AnyPath) -> None:

@@ -1,0 +1,59 @@
+"""Which entries of an observation a network reads.
+
+The layout has room for five seats and every wild card. Under most rules a third of it or more
+never changes, and leaving that out saves as large a part of the first layer's work.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gfbf_env.engine.jit import kernel
+from gfbf_env.engine.layout import HISTORY_SIZE, SIZES, observation_layout
+from gfbf_env.engine.state import Array
+from gfbf_env.envs.batch import BatchEnv
+from gfbf_env.rules import Rules
+
+_GAMES, _STEPS = 1024, 128
+_RANDOM_STARTS = 0.5
+_CLOCKS = ("round", "rounds_left")
+
+
+class Columns(NamedTuple):
+    """Places in the acting player's state. Only a critic may read the secret ones."""
+
+    seen: Array
+    secret: Array
+
+
+def varying_columns(rules: Rules, observation: str, with_secrets: bool) -> Columns:
+    """The entries that change in a sample of random play."""
+    batch = BatchEnv(_GAMES, rules=rules, seed=0, random_starts=_RANDOM_STARTS)
+    step = batch.reset()
+    first = batch.state(step.player)[0]
+    varies = np.zeros(len(first), np.bool_)
+    for _ in range(_STEPS):
+        varies |= (batch.state(step.player) != first).any(axis=0)
+        step = batch.step(batch.random_actions())
+    for name in _CLOCKS:  # the sample is too short to reach the late rounds
+        varies[observation_layout("history")[name]] = True
+    places = np.flatnonzero(varies)
+    secret = places[places >= HISTORY_SIZE]
+    return Columns(places[places < SIZES[observation]], secret if with_secrets else secret[:0])
+
+
+def pick(table: Array, rows: Array, columns: Array) -> Array:
+    """table[rows][:, columns] for int8, at a fraction of NumPy's cost."""
+    if len(columns) and not 0 <= columns.min() <= columns.max() < table.shape[1]:
+        raise ValueError(f"the network reads entries outside the {table.shape[1]} that it is given")
+    picked = np.empty((len(rows), len(columns)), np.int8)
+    _pick(table, rows.astype(np.uint32), columns.astype(np.uint32), picked)
+    return picked
+
+
+@kernel
+def _pick(table: Array, rows: Array, columns: Array, picked: Array) -> None:
+    for i in range(len(rows)):
+        source, target = table[rows[i]], picked[i]
+        for j in range(len(columns)):
+            target[j] = source[columns[j]]

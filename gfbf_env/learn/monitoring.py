@@ -1,0 +1,83 @@
+"""Scores taken during a run, and the learning curves at its end."""
+
+import copy
+import io
+from pathlib import Path
+
+import numpy as np
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import nn
+
+from gfbf_env.arena.matches import play_games
+from gfbf_env.arena.solving.best_response import exact_exploitability, why_no_best_response
+from gfbf_env.arena.solving.limits import shows_the_deal
+from gfbf_env.bots.loading import load_bot
+from gfbf_env.bots.population import STYLES
+from gfbf_env.bots.protocol import LoadedBot
+from gfbf_env.engine.generator import seed_words
+from gfbf_env.engine.state import Array
+from gfbf_env.files import write_atomically
+from gfbf_env.learn import folders
+from gfbf_env.learn.run_config import RunConfig
+
+_GAMES_A_STYLE = 300
+_DEAL_STREAM = 4
+_PLOTS_ACROSS = 3
+
+
+class ModuleBot:
+    """A frozen copy of a torch policy, as a bot."""
+
+    def __init__(self, module: nn.Module, observation: str) -> None:
+        self.observation = observation
+        self.become(module)
+
+    def become(self, module: nn.Module) -> None:
+        self.module = copy.deepcopy(module).cpu().requires_grad_(False)
+
+    def probabilities(self, observations: Array, action_masks: Array) -> Array:
+        with torch.inference_mode():
+            logits = self.module(torch.from_numpy(observations).float()).numpy()
+        logits = np.where(action_masks, logits, -np.inf)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+def score_policy(module: nn.Module, config: RunConfig) -> dict[str, float]:
+    """The return against the population, and the exact exploitability where there is one."""
+    rules = config.rules
+    bot = LoadedBot(ModuleBot(module, config.observation), "the policy")
+    bots = [bot, *(load_bot(style, rules=rules) for style in STYLES)]
+    opponents = np.arange(1, len(bots)).repeat(_GAMES_A_STYLE)
+    lineups = np.tile(opponents[:, None], rules.num_players)
+    lineups[:, 0] = 0
+    deals = seed_words(config.seed, len(lineups), _DEAL_STREAM)
+    returns = play_games(bots, lineups, deals, rules, config.seed).returns[:, 0]
+    by_style = returns.reshape(len(STYLES), -1).mean(axis=1)
+    scores = {"score/population": by_style.mean(), "score/worst_style": by_style.min()}
+    if shows_the_deal(rules) and not why_no_best_response(bot, rules):
+        scores["score/exploitability"] = exact_exploitability(bot, rules).value
+    return scores
+
+
+def plot_curves(run: Path) -> None:
+    """Draw every figure in a run's logs, across all its resumptions, in one picture."""
+    from matplotlib.figure import Figure
+
+    logs = EventAccumulator(str(run / folders.LOG_FOLDER), size_guidance={"scalars": 2000}).Reload()
+    names = sorted(logs.Tags()["scalars"], key=lambda name: (not name.startswith("score"), name))
+    if not names:
+        return
+    rows = -(-len(names) // _PLOTS_ACROSS)
+    figure = Figure(figsize=(4 * _PLOTS_ACROSS, 2.4 * rows), layout="constrained")
+    for place, name in enumerate(names, 1):
+        events = logs.Scalars(name)
+        axes = figure.add_subplot(rows, _PLOTS_ACROSS, place, title=name)
+        millions, values = [e.step / 1e6 for e in events], [e.value for e in events]
+        axes.plot(millions, values, marker="o" if len(events) < 20 else "")
+        axes.grid(alpha=0.3)
+    figure.supxlabel("Millions of moves")
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=90)
+    write_atomically(run / folders.CURVES_FILE, picture.getvalue())

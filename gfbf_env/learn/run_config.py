@@ -1,0 +1,66 @@
+"""The settings that every way of training has."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from gfbf_env.rules import Rules
+
+CONFIG_FORMAT = 1
+MAX_ROLLOUT = 1 << 24
+
+
+def _whole(value: Any) -> Any:
+    """TOML reads 5e7 as a float."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16"],
+    Field(description="Of the network's products. `auto` is `bfloat16` on a CPU that has it"),
+]
+
+
+class RunConfig(BaseModel):
+    """What every way of training has. A default, once released, never changes."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+
+    algorithm: str
+    rules: Rules = Field(Rules(), description="A table of rule keywords")
+    observation: Literal["table", "counts", "history"] = Field(
+        "counts", description="The bot's observation level"
+    )
+    seed: Whole = Field(0, ge=0, lt=1 << 63, description="Seeds the weights, deals and choices")
+    moves: Whole = Field(40_000_000, ge=1, description="The run's length, in whole updates")
+    hidden: list[Annotated[Whole, Field(ge=1, le=8192)]] = Field(
+        [128, 128], min_length=1, max_length=16, description="The sizes of the hidden layers"
+    )
+    device: str = Field("cpu", description="A torch device, such as `cuda`, or `auto`")
+    threads: Whole = Field(0, ge=0, le=1024, description="torch's threads; 0 leaves its choice")
+    checkpoint_seconds: Weight = Field(30.0, description="The time between checkpoints")
+    scores: Whole = Field(
+        5, ge=0, description="Times in a run that it meets the population; 0 also draws no curves"
+    )
+    eval_games: Whole = Field(
+        20_000, ge=1, le=10_000_000, description="Games against `heuristic` for the final score"
+    )
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self) | {"rules": self.rules.to_dict()}
+
+    def to_toml(self) -> str:
+        settings = self.to_dict()
+        rules = settings.pop("rules")
+
+        def lines(table: dict[str, Any]) -> list[str]:
+            return [f"{k} = {json.dumps('none' if v is None else v)}" for k, v in table.items()]
+
+        top = lines({"format_version": CONFIG_FORMAT} | settings)
+        return "\n".join([*top, "", "[rules]", *lines(rules), ""])

@@ -1,0 +1,51 @@
+"""The settings of our own self-play."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from gfbf_env.learn.run_config import MAX_ROLLOUT, Precision, RunConfig, Share, Weight, Whole
+
+
+class SelfPlayConfig(RunConfig):
+    """Masked PPO, with one network in every seat."""
+
+    algorithm: Literal["ppo"] = Field("ppo", description="The way of training")
+    precision: Precision = "auto"
+    games: Whole = Field(2048, ge=1, description="Games played side by side")
+    steps: Whole = Field(64, ge=8, description="Moves in each game between updates")
+    epochs: Whole = Field(1, ge=1, description="Passes over each update's moves")
+    minibatch: Whole = Field(2048, ge=2, description="Moves in each gradient step")
+    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size at the start")
+    final_learning_rate: Weight = Field(1e-4, description="And at the end; it falls linearly")
+    clip: float = Field(0.2, gt=0, description="PPO's limit on the probability ratio")
+    value_weight: Weight = Field(1.0, description="The weight of the value loss")
+    max_grad_norm: float = Field(1.0, gt=0, description="Longer gradients are scaled down")
+    discount: Share = Field(0.99, description="For each round")
+    gae_lambda: Share = Field(0.7, description="For each of a player's own choices")
+    entropy: Weight = Field(0.05, description="The entropy bonus at the start")
+    final_entropy: Weight = Field(0.01, description="And at the end; it falls linearly")
+    magnet_weight: Weight = Field(0.1, description="The KL pull toward a slow average of weights")
+    magnet_rate: Share = Field(0.01, description="How far that average moves in each update")
+    random_starts: Share = Field(0.2, description="The share of games from a random position")
+    critic_sees_cards: bool = Field(True, description="Whether values use the hidden cards")
+    average_rate: float = Field(
+        1.0, gt=0, le=1, description="How far the exported weights move in each update"
+    )
+    exploiter_share: Share = Field(0.0, description="The share of games with an exploiter")
+    exploiter_entropy: Weight = Field(0.03, description="The exploiter's entropy bonus")
+    exploiter_life: Whole = Field(200, ge=1, description="Updates before it starts again")
+    past_share: Share = Field(0.0, description="The share of games with a past version")
+    past_every: Whole = Field(20, ge=1, description="Updates between the versions that are kept")
+
+    def schedule(self, done: float) -> tuple[float, float]:
+        """The learning rate and the entropy bonus, this far through the run."""
+        done = min(done, 1.0)
+        rate = self.learning_rate + done * (self.final_learning_rate - self.learning_rate)
+        return rate, self.entropy + done * (self.final_entropy - self.entropy)
+
+    def model_post_init(self, _: Any) -> None:
+        if self.games * self.steps > MAX_ROLLOUT:
+            raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
+        if self.exploiter_share + self.past_share > 1:
+            raise ValueError("exploiter_share and past_share must add up to at most 1")

@@ -1,0 +1,106 @@
+"""A fixed bot at a training table, and the weights that an exploiter can take from it."""
+
+import itertools
+
+import numpy as np
+import onnx
+import torch
+
+from gfbf_env.bots.onnx_file import OnnxPolicy
+from gfbf_env.bots.protocol import LoadedBot, Player, View
+from gfbf_env.cards import ACTIONS
+from gfbf_env.engine.generator import seed_words
+from gfbf_env.engine.layout import SIZES
+from gfbf_env.engine.state import Array
+from gfbf_env.envs.aec import GoodFaceBadFaceEnv
+from gfbf_env.learn.actors import Turn
+from gfbf_env.learn.export import _varied_positions as varied_positions
+from gfbf_env.learn.inputs import Columns
+from gfbf_env.learn.network import PolicyNetwork
+from gfbf_env.learn.selfplay_config import SelfPlayConfig
+
+_AGREEMENT = 0.01
+
+
+class Target:
+    """A bot that gives probabilities."""
+
+    def __init__(self, bot: LoadedBot) -> None:
+        self._bot = bot
+
+    def choose(self, turn: Turn, games: Array) -> Array:
+        observations = turn.views[games, : SIZES[self._bot.observation]]
+        return self._bot.probabilities(observations, turn.masks[games])
+
+
+class TargetWithMemory:
+    """A bot that needs views, in every seat but the first. It plays in single games that follow
+    the batch move by move, which holds as long as no game starts from a random position."""
+
+    def __init__(self, bot: LoadedBot, config: SelfPlayConfig) -> None:
+        self._bot = bot
+        self._rng = np.random.default_rng(config.seed)
+        self._envs = []
+        for word in seed_words(config.seed, config.games).tolist():
+            self._envs.append(GoodFaceBadFaceEnv(rules=config.rules, observation=bot.observation))
+            self._envs[-1].reset(seed=word)
+        self._players = [self._new_players(env) for env in self._envs]
+
+    def choose(self, turn: Turn, games: Array) -> Array:
+        return np.eye(ACTIONS)[[self._act(game) for game in games]]
+
+    def follow(self, actions: Array, forced: Array) -> None:
+        for game, env in enumerate(self._envs):
+            if forced[game] and env.agent_selection in self._players[game]:
+                self._act(game)  # it is shown every turn of its own, as in any other game
+            env.step(actions[game])
+            if any(env.last(observe=False)[2:4]):
+                env.reset()
+                self._players[game] = self._new_players(env)
+
+    def _act(self, game: int) -> int:
+        env = self._envs[game]
+        return self._players[game][env.agent_selection].act(View(env))
+
+    def _new_players(self, env: GoodFaceBadFaceEnv) -> dict[str, Player]:
+        return {agent: self._bot.new_player(self._rng.spawn(1)[0]) for agent in env.agents[1:]}
+
+
+def network_like(
+    bot: LoadedBot, config: SelfPlayConfig, columns: Columns, generator: torch.Generator
+) -> PolicyNetwork | None:
+    """A network that plays as the bot does, if its file holds a plain stack of layers."""
+    if not isinstance(bot._policy, OnnxPolicy):
+        return None
+    graph = onnx.load_from_string(bot._policy.model).graph
+    layers = _linear_layers(graph)
+    size = SIZES[bot.observation]
+    inputs = [size, *(len(bias) for _, bias in layers)]
+    shapes = [weight.shape[::-1] for weight, _ in layers]
+    if len(layers) < 2 or inputs[-1] != ACTIONS or shapes != list(itertools.pairwise(inputs)):
+        return None
+
+    rows, masks = varied_positions(config.rules, config.observation)[:2]
+    first = np.pad(layers[0][0], ((0, 0), (0, rows.shape[1] - size)))
+    constant = np.setdiff1d(np.arange(rows.shape[1]), columns.seen)
+    layers[0] = first[:, columns.seen], layers[0][1] + first[:, constant] @ rows[0, constant]
+    tanh = any(node.op_type == "Tanh" for node in graph.node)
+    network = PolicyNetwork(columns, inputs[1:-1], tanh).initialise(generator)
+    with torch.no_grad():
+        for layer, (weight, bias) in zip((*network.layers, network.head), layers, strict=True):
+            layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+        log_policy, _ = network(torch.tensor(rows[:, columns.seen]).float(), torch.tensor(masks))
+    difference = np.abs(log_policy.exp().numpy().T - bot.probabilities(rows, masks))
+    return network if difference.mean() < _AGREEMENT / ACTIONS else None
+
+
+def _linear_layers(graph: onnx.GraphProto) -> list[tuple[Array, Array]]:
+    values = {each.name: each for each in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in values:  # equal weights are stored once
+            values[node.output[0]] = values[node.input[0]]
+    products = [node.input[1:] for node in graph.node if node.op_type == "Gemm"]
+    if any(len(names) != 2 or not set(names) <= set(values) for names in products):
+        return []
+    read = onnx.numpy_helper.to_array
+    return [(read(values[weight]), read(values[bias]).reshape(-1)) for weight, bias in products]

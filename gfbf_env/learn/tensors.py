@@ -1,0 +1,59 @@
+"""A trainer's torch state as the named arrays of a checkpoint, and back."""
+
+import torch
+from torch import Tensor, nn
+
+from gfbf_env.engine.state import Array
+
+Part = nn.Module | torch.optim.Optimizer | torch.Generator
+
+
+def save_parts(parts: dict[str, Part]) -> dict[str, Array]:
+    return {
+        f"{name}/{key}": tensor.cpu().numpy().copy()
+        for name, part in parts.items()
+        for key, tensor in _tensors(part).items()
+    }
+
+
+def restore_parts(parts: dict[str, Part], arrays: dict[str, Array]) -> None:
+    for name, part in parts.items():
+        tensors = tensors_under(arrays, name)
+        if isinstance(part, torch.Generator):
+            part.set_state(tensors["state"])
+        elif isinstance(part, nn.Module):
+            part.load_state_dict(tensors)
+        else:
+            moments: dict[int, dict[str, Tensor]] = {}
+            for key, tensor in tensors.items():
+                index, _, moment = key.partition("/")
+                moments.setdefault(int(index), {})[moment] = tensor
+            _check_moments(part, moments)
+            part.load_state_dict(part.state_dict() | {"state": moments})
+
+
+def arrays_under(arrays: dict[str, Array], part: str) -> dict[str, Array]:
+    prefix = f"{part}/"
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
+def tensors_under(arrays: dict[str, Array], part: str) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays_under(arrays, part).items()}
+
+
+def _tensors(part: Part) -> dict[str, Tensor]:
+    if isinstance(part, torch.Generator):
+        return {"state": part.get_state()}
+    if isinstance(part, nn.Module):
+        return part.state_dict()
+    state = part.state_dict()["state"]
+    return {f"{index}/{name}": each for index in state for name, each in state[index].items()}
+
+
+def _check_moments(optimiser: torch.optim.Optimizer, moments: dict[int, dict[str, Tensor]]) -> None:
+    """torch does not compare shapes, and its fused step would write past a short array."""
+    weights = dict(enumerate(each for group in optimiser.param_groups for each in group["params"]))
+    for index, named in moments.items():
+        for name, tensor in named.items():
+            if tensor.shape != (() if name == "step" else weights[index].shape):
+                raise ValueError(f"the optimiser's {name} has the wrong shape")
