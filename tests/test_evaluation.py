@@ -2,8 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from interval_coverage import coverage
 
-from gfbf_env import Action, evaluate
+from gfbf_env import Action, Rules, evaluate
 
 
 class Stubborn:
@@ -61,9 +62,23 @@ def test_the_result_is_plain_data_with_its_provenance():
         ({"games": 0}, "games must be"),
         ({"games": 10**12}, "games must be"),
         ({"seed": -1}, "seed must be"),
+        ({"threads": 0}, "threads must be"),
         ({"gmes": 5}, "Did you mean 'games'"),
     ],
 )
 def test_bad_arguments_are_refused(keywords, cause):
     with pytest.raises(ValueError, match=cause):
         evaluate(**keywords)
+
+
+def test_intervals_of_separate_seeds_cover_the_truth_95_times_in_100():
+    short = {"num_players": 3, "goods_to_win": 2, "max_rounds": 3, "max_stack": 2}
+    truth = evaluate("always-flip", "random", games=200_000, seed=10**6, **short).mean_return
+    scores = [evaluate("always-flip", "random", games=300, seed=s, **short) for s in range(500)]
+    covered = np.mean([score.interval[0] <= truth <= score.interval[1] for score in scores])
+    assert 0.92 <= covered <= 0.98
+
+
+def test_intervals_hold_for_a_bot_that_almost_never_wins():
+    by_deal = np.where(np.arange(1000) < 5, 0.0, -1.0)
+    assert coverage(by_deal, 40, Rules(2), trials=500) >= 0.95

@@ -24,13 +24,15 @@ class Scripted:
         return type("Player", (), {"act": lambda _, view: self.choose(view, rng)})()
 
 
-class FirstLegal:
+def whim(observations, masks):
+    """A legal action that depends, erratically, on the observation alone."""
+    number = observations.astype(int) @ np.arange(observations.shape[-1]) ** 2 % 101
+    return (masks.cumsum(-1) > (number % masks.sum(-1))[..., None]).argmax(-1)
+
+
+class Whimsical:
     def probabilities(self, observations, action_masks):
-        return np.eye(7)[action_masks.argmax(axis=1)]
-
-
-def first_legal(view, rng):
-    return view.action_mask.argmax()
+        return np.eye(7)[whim(observations, action_masks)]
 
 
 def any_legal(view, rng):
@@ -44,9 +46,14 @@ def play(bots, games, rules, **keywords):
 
 
 def test_both_kinds_of_bot_get_the_same_deals_and_shuffles():
-    rules = Rules(3, max_rounds=9, **ALL_WILDS)
-    batched = play([FirstLegal(), FirstLegal()], 40, rules, record=40)
-    mixed = play([FirstLegal(), Scripted(first_legal)], 40, rules, record=40)
+    rules = Rules(3, max_rounds=20, **ALL_WILDS)
+    batched = play([Whimsical(), Whimsical()], 40, rules, record=40)
+    mixed = play(
+        [Whimsical(), Scripted(lambda view, rng: whim(view.observation, view.action_mask))],
+        40,
+        rules,
+        record=40,
+    )
     assert batched.actions == mixed.actions
     assert (batched.returns == mixed.returns).all()
     assert (batched.cut_off == mixed.cut_off).all()
@@ -162,7 +169,7 @@ def test_any_number_of_threads_plays_the_same_games(small_blocks):
 def test_a_users_bot_is_asked_for_every_move_and_from_one_thread(small_blocks):
     threads, rows = set(), []
 
-    class Watched(FirstLegal):
+    class Watched(Whimsical):
         def probabilities(self, observations, action_masks):
             threads.add(threading.get_ident())
             rows.append(len(observations))

@@ -1,16 +1,19 @@
 """Scoring one bot against copies of another."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gfbf_env.arena.intervals import mean_interval
 from gfbf_env.arena.matches import Progress, play_games
 from gfbf_env.bots.loading import load_bot
+from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.checks import check_integer
 from gfbf_env.engine.generator import seed_words
+from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules, resolve_rules
 from gfbf_env.version import ENV_VERSION, __version__
 
@@ -38,6 +41,12 @@ class Evaluation:
         return own | {"interval": list(self.interval)} | provenance(self.rules)
 
 
+class Rotations(NamedTuple):
+    score: Evaluation
+    by_deal: Array  # the bot's mean return on each deal
+    actions: list[list[int]]  # of the first `record` games
+
+
 def provenance(rules: Rules) -> dict[str, Any]:
     """What every saved result carries, besides its seed."""
     return {
@@ -62,27 +71,55 @@ def evaluate(
 
     Both are anything that `load_bot` takes. `games` is rounded up to whole rotations. The games of
     one deal are not independent, so the 95% interval is taken over the deals' means.
+    `threads`, all cores by default, does not change the result.
     """
     rules = resolve_rules(rule_options, ("against", "games", "seed", "threads", "progress"))
-    players = rules.num_players
-    deals = -(-check_integer("games", games, 1, MAX_GAMES) // players)
+    deals = count_deals(games, rules)
     seed = check_integer("seed", seed, 0)
     bots = [load_bot(bot, rules=rules), load_bot(against, rules=rules)]
+    return play_rotations(bots, deals, rules, seed, threads, progress).score
 
+
+def count_deals(games: int, rules: Rules) -> int:
+    return -(-check_integer("games", games, 1, MAX_GAMES) // rules.num_players)
+
+
+def deal_seeds(seed: int, deals: int) -> Array:
+    """The deals that every match with this seed is played on."""
+    return seed_words(seed, deals, _DEAL_STREAM)
+
+
+def return_interval(by_deal: Array, rules: Rules) -> tuple[float, float]:
+    return mean_interval(by_deal, -1 / (rules.num_players - 1), 1.0)
+
+
+def play_rotations(
+    bots: Sequence[LoadedBot],
+    deals: int,
+    rules: Rules,
+    seed: int,
+    threads: int | None,
+    progress: Progress | None,
+    record: int = 0,
+) -> Rotations:
+    """The first bot against copies of the second. In game g it has seat g % N of deal g // N."""
+    players = rules.num_players
     is_scored = np.tile(np.eye(players, dtype=np.bool_), (deals, 1))
-    deal_seeds = seed_words(seed, deals, _DEAL_STREAM).repeat(players)
-    lineups = (~is_scored).astype(np.int8)
-    results = play_games(bots, lineups, deal_seeds, rules, seed, progress, threads=threads)
+    lineups, seeds = (~is_scored).astype(np.int8), deal_seeds(seed, deals).repeat(players)
+    results = play_games(
+        bots, lineups, seeds, rules, seed, progress, threads=threads, record=record
+    )
     returns = results.returns[is_scored]
     by_deal = returns.reshape(deals, players).mean(axis=1)
-    return Evaluation(
+    score = Evaluation(
         bot=bots[0].name,
         against=bots[1].name,
         games=len(returns),
         win_rate=float((returns > 0).mean()),
         draw_rate=float(results.cut_off.mean()),
         mean_return=float(by_deal.mean()),
-        interval=mean_interval(by_deal, -1 / (players - 1), 1.0),
+        interval=return_interval(by_deal, rules),
         rules=rules,
         seed=seed,
     )
+    return Rotations(score, by_deal, results.actions)

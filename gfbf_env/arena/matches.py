@@ -32,6 +32,11 @@ def longest_level(bots: Sequence[LoadedBot]) -> str:
     return max((bot.observation for bot in bots), key=LEVELS.index)
 
 
+def part_of(progress: Progress | None, before: int, total: int) -> Progress | None:
+    """A callback for one stretch of a longer piece of work."""
+    return None if progress is None else lambda done, _: progress(before + done, total)
+
+
 def seat_probabilities(
     bots: Sequence[LoadedBot], acting: Array, observations: Array, masks: Array
 ) -> Array:

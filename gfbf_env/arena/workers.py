@@ -29,7 +29,8 @@ def run_jobs(jobs: Sequence[Job], threads: int, report: Tick) -> None:
         for job in jobs:
             job(report)
         return
-    stopping, unreported = threading.Event(), []
+    stopping = threading.Event()
+    unreported: list[int] = []
 
     def tick(done: int) -> None:
         if stopping.is_set():

@@ -211,6 +211,12 @@ class Player:
         return int(action)
 
 
+def renamed(bot: LoadedBot, name: str) -> LoadedBot:
+    twin = copy.copy(bot)
+    twin.name = name
+    return twin
+
+
 def _has_method(thing: Any, name: str) -> bool:
     return not isinstance(thing, type) and callable(getattr(thing, name, None))
 

@@ -13,6 +13,10 @@ from gfbf_env.rules import Rules
 if TYPE_CHECKING:
     from gfbf_env.arena.evaluation import Evaluation
 
+Threads = Annotated[
+    int | None, typer.Option(help="All cores by default. The result is the same on any number.")
+]
+
 
 @reporting
 @with_rules()
@@ -22,11 +26,12 @@ def evaluate(
     against: Annotated[str, typer.Option(help="The bot in every other seat.")] = "heuristic",
     games: Annotated[int, typer.Option(help="Rounded up to whole rotations of seats.")] = 10_000,
     seed: Seed = 0,
+    threads: Threads = None,
 ) -> Report:
     """Score a bot against copies of another, from every seat of the same deals."""
     with progress_bar("Playing") as progress:
         score = gfbf_env.evaluate(
-            bot, against, games=games, seed=seed, progress=progress, rules=rules
+            bot, against, games=games, seed=seed, threads=threads, progress=progress, rules=rules
         )
     return Report(score.to_dict(), describe_score(score))
 

@@ -1,0 +1,96 @@
+"""Tables, and the files that hold them. Whatever a bot's name holds, it stays text."""
+
+import csv
+import html
+import io
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from gfbf_env.checks import printable
+from gfbf_env.version import ENV_VERSION, __version__
+
+VERSIONS = f"{ENV_VERSION}, gfbf_env {__version__}"
+STAMP_COLUMNS = ("rules_id", "env_version", "package_version", "seed")
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
+       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h2 { margin: 2.2rem 0 0.2rem; font-size: 1.2rem; }
+p { margin: 0.2rem 0 0.8rem; color: #4a5568; }
+div { overflow-x: auto; margin-bottom: 0.8rem; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.25rem 0.8rem; text-align: right; border-bottom: 1px solid #dde2ea;
+         white-space: nowrap; }
+tr > :first-child { text-align: left; white-space: normal; min-width: 8rem; }
+svg text { font: 13px system-ui, sans-serif; fill: #1c2330; dominant-baseline: central; }
+svg text.small { font-size: 10.5px; }
+"""
+
+
+class Sheet(NamedTuple):
+    """A table for people, with its first column naming the rows. Nothing in it is escaped yet."""
+
+    title: str
+    note: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def span(interval: Sequence[float]) -> str:
+    return f"{interval[0]:+.3f} to {interval[1]:+.3f}"
+
+
+def stamp(rules_id: str, seed: int) -> list[Any]:
+    """The values of STAMP_COLUMNS."""
+    return [rules_id, ENV_VERSION, __version__, seed]
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+
+
+def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    return text.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, even in quotes."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def escape(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def html_section(title: str, note: str, *contents: str) -> str:
+    """`contents` are HTML already."""
+    blocks = "".join(f"<div>{each}</div>\n" for each in contents)
+    return f"<h2>{escape(title)}</h2>\n<p>{escape(note)}</p>\n{blocks}"
+
+
+def html_sheet(sheet: Sheet, *plots: str) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>\n"
+
+    rows = row("th", sheet.header) + "".join(row("td", cells) for cells in sheet.rows)
+    return html_section(sheet.title, sheet.note, f"<table>\n{rows}</table>", *plots)
+
+
+def html_page(title: str, summary: str, sections: Iterable[str]) -> str:
+    """A page that needs no other file, and that forbids itself scripts and requests."""
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        '<meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+        f"<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
+        f"<h1>{escape(title)}</h1>\n<p>{escape(summary)}</p>\n{''.join(sections)}</body>\n</html>\n"
+    )

@@ -1,0 +1,113 @@
+"""A scorecard, for people and for spreadsheets."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from gfbf_env.arena.reports import documents
+from gfbf_env.arena.reports.documents import STAMP_COLUMNS, VERSIONS, Sheet, span
+from gfbf_env.arena.reports.plots import bar_plot
+
+if TYPE_CHECKING:
+    from gfbf_env.arena.scorecards import Score, Scorecard, Section
+
+FILES = ("scorecard.json", "scorecard.csv", "report.html")
+_LONG_STACK = 5  # sizes from here up share a row
+
+
+def render(card: "Scorecard") -> dict[str, str]:
+    texts = documents.to_json(card.to_dict()), _csv(card), _page(card)
+    return dict(zip(FILES, texts, strict=True))
+
+
+def summary(card: "Scorecard") -> str:
+    return f"{card.bot}: population {card.population_version}, seed {card.seed}, {VERSIONS}"
+
+
+def sheets(card: "Scorecard") -> list[Sheet]:
+    return [_overview(card), _opponents(card), _habits(card)]
+
+
+def _by_players(
+    card: "Scorecard", title: str, note: str, column: Callable[["Section"], dict[str, str]]
+) -> Sheet:
+    columns = [column(section) for section in card.by_players.values()]
+    labels = dict.fromkeys(label for each in columns for label in each)
+    rows = [[label, *(each.get(label, "-") for each in columns)] for label in labels]
+    return Sheet(title, note, ["", *(f"{players} players" for players in card.by_players)], rows)
+
+
+def _overview(card: "Scorecard") -> Sheet:
+    def column(section: "Section") -> dict[str, str]:
+        score, worst = section.population, section.opponents[section.worst_opponent]
+        exact = section.exploitability
+        return {
+            "Mean return": f"{score.mean_return:+.3f}",
+            "95% interval": span(score.interval),
+            "Wins": f"{score.win_rate:.1%}",
+            "Cut off": f"{score.draw_rate:.1%}",
+            "Worst opponent": section.worst_opponent,
+            "Return against it": f"{worst.mean_return:+.3f}",
+            "Exploitability": "-" if exact is None else f"{exact:.4f}",
+            "Games a style": f"{section.games:,}",
+            "Rules": section.rules.id,
+        }
+
+    first = next(iter(card.by_players.values()))  # the only one that can have two players
+    note = f"No exact exploitability: {first.exploitability_note}."
+    if first.exploitability is not None:
+        note = (
+            f"Exploitability is exact, with the deck open (rules {first.exploitability_rules_id})."
+        )
+    return _by_players(card, "Against the population", f"Par is 0. {note}", column)
+
+
+def _opponents(card: "Scorecard") -> Sheet:
+    def column(section: "Section") -> dict[str, str]:
+        return {name: f"{score.mean_return:+.3f}" for name, score in section.opponents.items()}
+
+    return _by_players(card, "By opponent", "Mean return against copies of each style.", column)
+
+
+def _habits(card: "Scorecard") -> Sheet:
+    def column(section: "Section") -> dict[str, str]:
+        habits = section.habits
+        shares = {
+            f"Stacks of {n}": habits.stack_sizes.get(str(n), 0) for n in range(1, _LONG_STACK)
+        }
+        long = [share for size, share in habits.stack_sizes.items() if int(size) >= _LONG_STACK]
+        shares |= {f"Stacks of {_LONG_STACK}+": sum(long), "Bad on top": habits.bad_on_top or 0}
+        flips = {f"Flips, Party {party}": share for party, share in habits.flip_by_party.items()}
+        cells = {label: f"{share:.1%}" if habits.stacks else "-" for label, share in shares.items()}
+        return cells | {label: f"{share:.1%}" for label, share in flips.items()}
+
+    note = "Shares of the stacks that it sent, and of the offers that it was free to pass."
+    return _by_players(card, "Habits", note, column)
+
+
+def _scores(section: "Section") -> dict[str, "Score"]:
+    return {"population": section.population} | section.opponents
+
+
+def _csv(card: "Scorecard") -> str:
+    header = ["bot", "players", "against", "games", "mean_return", "low", "high"]
+    header += ["win_rate", "draw_rate", "population_version", *STAMP_COLUMNS]
+    rows = []
+    for players, section in card.by_players.items():
+        stamp = [card.population_version, *documents.stamp(section.rules.id, card.seed)]
+        for name, score in _scores(section).items():
+            games = section.games * (1 if name in section.opponents else len(section.opponents))
+            figures = [score.mean_return, *score.interval, score.win_rate, score.draw_rate]
+            rows.append([card.bot, players, name, games, *figures, *stamp])
+    return documents.to_csv(header, rows)
+
+
+def _page(card: "Scorecard") -> str:
+    plots = []
+    for players, section in card.by_players.items():
+        means = {name: score.mean_return for name, score in _scores(section).items()}
+        intervals = {name: score.interval for name, score in _scores(section).items()}
+        plots.append(bar_plot(f"Mean return and 95% interval, {players} players", means, intervals))
+    overview, opponents, habits = sheets(card)
+    sections = [documents.html_sheet(overview), documents.html_sheet(habits)]
+    sections.append(documents.html_sheet(opponents, *plots))
+    return documents.html_page("Good Face Bad Face scorecard", summary(card), sections)

@@ -1,0 +1,42 @@
+"""How often the 95% intervals hold the truth. Run this file for the manual's table.
+
+A long match stands for all the deals there are, so its mean is the true value. Shorter matches are
+drawn from it.
+"""
+
+import numpy as np
+
+from gfbf_env import Rules, load_bot
+from gfbf_env.arena.evaluation import play_rotations, return_interval
+from gfbf_env.arena.mixed_tables import play_mixed_tables
+
+DEALS, TRIALS, GAMES = 20_000, 10_000, (40, 400, 2000)
+MATCHES = [
+    (2, "heuristic", "always-flip"),
+    (4, "heuristic", "random"),
+    (4, "random", "always-flip"),
+    (2, "always-pass", "always-flip"),
+]
+MIXED = ("heuristic", "always-flip", "bluffer", "honest", "random")
+
+
+def coverage(by_deal, games, rules, trials):
+    rng, truth = np.random.default_rng(0), by_deal.mean()
+    matches = (rng.choice(by_deal, games // rules.num_players) for _ in range(trials))
+    intervals = (return_interval(match, rules) for match in matches)
+    return np.mean([low <= truth <= high for low, high in intervals])
+
+
+def show(label, by_deal, rules):
+    shares = " | ".join(f"{coverage(by_deal, games, rules, TRIALS):.1%}" for games in GAMES)
+    print(f"| {label} | {rules.num_players} | {by_deal.mean():+.3f} | {shares} |")
+
+
+if __name__ == "__main__":
+    for players, *names in MATCHES:
+        rules = Rules(players)
+        bots = [load_bot(name, rules=rules) for name in names]
+        by_deal = play_rotations(bots, DEALS, rules, 0, None, None).by_deal
+        show("`{}` against `{}`".format(*names), by_deal, rules)
+    by_bot = play_mixed_tables([*map(load_bot, MIXED)], DEALS, Rules(), 0, 1, None)
+    show(f"`{MIXED[0]}` at mixed tables", by_bot[0], Rules())
