@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
@@ -18,11 +18,15 @@ from gfbf_env.engine.layout import STATE_SIZE
 from gfbf_env.engine.positions import parse_position, snapshot, start_from
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
 from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, Array, new_games
-from gfbf_env.envs.settings import RENDER_MODES, parse_settings, refusal
+from gfbf_env.envs.settings import RENDER_MODES, Settings, parse_settings, refusal
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
+from gfbf_env.envs.trace import FORFEIT, Trace
 from gfbf_env.render.text import render_text
 from gfbf_env.render.view import player_view
 from gfbf_env.rules import Rules
+
+if TYPE_CHECKING:
+    from gfbf_env.envs.recall import Knowledge, Memory
 
 AGENTS = tuple(f"player_{seat}" for seat in range(MAX_PLAYERS))
 _BLANK_MASK = np.zeros(ACTIONS, np.int8)
@@ -47,13 +51,19 @@ class GoodFaceBadFaceEnv(AECEnv):
     def __init__(self, num_players: int | None = None, **keywords: Any) -> None:
         if num_players is not None:
             keywords["num_players"] = num_players
-        self._settings = parse_settings(keywords)
-        self._blank_row = np.zeros(self._settings.size, np.int8)
-        self.render_mode = self._settings.render_mode
+        settings = parse_settings(keywords)
+        self._set_up(settings, new_games(settings.rules, 1))
+
+    def _set_up(self, settings: Settings, game: Array) -> None:
+        self._settings = settings
+        self._blank_row = np.zeros(settings.size, np.int8)
+        self.render_mode = settings.render_mode
         self.possible_agents = list(AGENTS[: self.rules.num_players])
         self.agents: list[str] = []
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self._game = new_games(self.rules, 1)
+        self._game = game
+        self._trace = Trace(b"", bytearray())
+        self._memory: Memory | None = None
         self._started = False
         self._legal = 0  # bits of the legal actions; 0 before the first reset and after the end
 
@@ -91,7 +101,7 @@ class GoodFaceBadFaceEnv(AECEnv):
         if seed is not None or not self._started:
             seed_games(self._game, np.array([game_word(seed)], np.uint64), _ONE)
         start_from(self._game, 0, position)
-        self._begin()
+        self._begin(Trace(self._game.tobytes(), bytearray()))
 
     def step(self, action: Any) -> None:
         legal = self._legal
@@ -103,10 +113,13 @@ class GoodFaceBadFaceEnv(AECEnv):
         if not (0 <= action < ACTIONS and legal >> action & 1):
             self._illegal_step(action)
             return
+        self._trace.moves.append(action)
         status = single.apply_move(self._game, action)
         if status >> PHASE_SHIFT >= OVER:
             while status >> PHASE_SHIFT == DEALING:
-                status = single.apply_move(self._game, single.draw_chance(self._game))
+                card = single.draw_chance(self._game)
+                self._trace.moves.append(card)
+                status = single.apply_move(self._game, card)
             if status >> PHASE_SHIFT == OVER:
                 self._finish()
                 return
@@ -151,6 +164,26 @@ class GoodFaceBadFaceEnv(AECEnv):
             raise _not_started("snapshot")
         return snapshot(self._game[0])
 
+    def information_state(self, agent: str) -> str:
+        """All that the agent has seen. Equal exactly in games that they cannot tell apart."""
+        if not self._started:
+            raise _not_started("information_state")
+        return self._knowledge(agent).text
+
+    def resample(self, agent: str, seed: int | None = None) -> "GoodFaceBadFaceEnv":
+        """A new environment, drawn from the games that the agent cannot tell from this one."""
+        from gfbf_env.envs.resampling import sample_game
+
+        if not self._started:
+            raise _not_started("resample")
+        knowledge = self._knowledge(agent)
+        trace, game = sample_game(knowledge, check_seed(seed))
+        sample = self._holding(trace, game)
+        sample._remembered().assume(knowledge, trace, game)
+        while len(sample.agents) > len(self.agents):
+            sample.step(None)
+        return sample
+
     def render(self, agent: str | None = None, *, reveal: bool = False) -> str | None:
         """The table as `agent` sees it (the selected one by default), or with all cards shown."""
         if not self._started:
@@ -181,9 +214,30 @@ class GoodFaceBadFaceEnv(AECEnv):
         except (KeyError, TypeError):
             raise ValueError(unknown("agent", agent, self._seats)) from None
 
-    def _begin(self) -> None:
+    def _remembered(self) -> "Memory":
+        if self._memory is None:
+            from gfbf_env.envs.recall import Memory  # only search pays for loading it
+
+            self._memory = Memory()
+        return self._memory
+
+    def _knowledge(self, agent: str) -> "Knowledge":
+        return self._remembered().recall(self._trace, self.rules, self._seat(agent))
+
+    def _holding(self, trace: Trace, game: Array) -> "GoodFaceBadFaceEnv":
+        """A new environment with these settings, in the game that a trace led to."""
+        other = object.__new__(type(self))
+        other._set_up(self._settings, game)
+        other._begin(trace)
+        if not other._legal:
+            other._finish()
+        return other
+
+    def _begin(self, trace: Trace) -> None:
         """Set PettingZoo's attributes for the game that the record holds."""
         status = single.status_of(self._game)
+        self._trace = trace
+        self._memory = None
         self._started = True
         self._legal = status & LEGAL_MASK
         self.agent_selection = AGENTS[status >> HOLDER_SHIFT & HOLDER_MASK]
@@ -215,6 +269,7 @@ class GoodFaceBadFaceEnv(AECEnv):
     def _illegal_step(self, action: int) -> None:
         if not (self._settings.forfeiting and 0 <= action < ACTIONS):
             raise ValueError(refusal(self._seats[self.agent_selection], action, self._legal))
+        self._trace.moves.append(FORFEIT)
         single.forfeit_game(self._game)
         self._finish()
 

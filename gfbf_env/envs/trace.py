@@ -1,0 +1,32 @@
+"""A game as its start and every move since. Playing them again gives the same game."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gfbf_env.cards import ACTIONS
+from gfbf_env.engine import single
+from gfbf_env.engine.state import GAME, Array
+
+FORFEIT = ACTIONS  # stands for any illegal action that ended the game
+
+
+class Trace(NamedTuple):
+    """`start` is the game record before the first move.
+
+    `moves` are actions or FORFEIT. A card that chance deals for an owner's Sad is there too,
+    as the action that names it, so a replay draws nothing from the generator.
+    """
+
+    start: bytes
+    moves: bytearray
+
+
+def thaw(record: bytes) -> Array:
+    """A record's bytes as a game of its own, ready for the kernels."""
+    return np.frombuffer(bytearray(record), GAME)
+
+
+def play(game: Array, move: int) -> int:
+    """Make one move of a trace, unchecked, and return the engine's status."""
+    return single.forfeit_game(game) if move == FORFEIT else single.apply_move(game, move)
