@@ -44,6 +44,7 @@ def solve(
         solution = gfbf_env.solve(rules=rules, progress=progress)
     data, text = solution.to_dict(), _describe_solution(solution)
     if out is not None:
+        print("Solved. Building the bot and measuring it...")
         exploitability = solution.save(out, observation, overwrite)
         data |= {"bot": str(out), "bot_exploitability": exploitability}
         text += (

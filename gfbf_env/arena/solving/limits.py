@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from gfbf_env.rules import Rules
 
-MAX_STACKS = 2_000_000  # over all positions; memory grows with it
-MAX_STEPS = 5_000_000  # positions times rounds; time grows with it
+MAX_STACKS = 700_000  # over all positions; this many take nearly 2 GB
+MAX_STEPS = 30_000_000  # positions times rounds; time grows with it
 
 
 def shows_the_deal(rules: Rules) -> bool:
