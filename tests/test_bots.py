@@ -79,11 +79,23 @@ def test_the_heuristic_bluffs_at_random():
 
 
 def test_the_heuristic_counts_cards():
-    send = [Action.GOOD, Action.PASS]
-    holds_every_bad = heuristic_after(send, hands=["GGGG", "BBBBB"], parties=["", "GGG"], owner=0)
-    holds_no_bad = heuristic_after(send, hands=["GBBB", "GGGGG"], parties=["", "GGG"], owner=0)
-    assert holds_every_bad[Action.FLIP] > 0.99
-    assert holds_no_bad[Action.FLIP] < 0.5
+    """The two games differ only in what was seen to go into the owner's hand."""
+    env = gfbf_env.env(num_players=2)
+    env.reset(options={"hands": ["GBBB", "GGGGB"], "parties": ["", "GGG"], "owner": 0})
+    env.step(Action.BAD)
+    env.step(Action.PASS)
+    obs, bot = env.last()[0], load_bot("heuristic", num_players=2)
+    rows = np.tile(obs["observation"], (2, 1))
+    layout = gfbf_env.observation_layout()
+    rows[0, layout["known_goods"]].reshape(5, -1)[1] = [1, 1, 0, 0]
+    rows[1, layout["known_bads"]].reshape(5, -1)[1] = [1, 1, 2]
+    flips = bot.probabilities(rows, np.tile(obs["action_mask"], (2, 1)))[:, Action.FLIP]
+    assert flips[0] > 0.9
+    assert flips[1] < 0.1
+
+
+def test_the_heuristic_beats_a_bot_that_always_flips():
+    assert evaluate("heuristic", "always-flip", games=4000).interval[0] > 0
 
 
 def test_a_loaded_bot_can_be_copied_and_pickled():

@@ -18,11 +18,13 @@ from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED, Array
 from gfbf_env.rules import Rules
 
 # By the number of Goods that a Party lacks, counting one more for each Bad in it.
-STRENGTH = (1e6, 3.6, 2.0, 1.35, 1.0, 0.85, 0.8)
-EAGERNESS = (0.0, 0.3, 0.4, 0.6, 0.8, 0.85, 0.9)  # how often another player flips
-SECOND_THOUGHTS = 0.6  # after each Good, a further flip is this much less likely, or attractive
-BAIT_ODDS = 0.6  # owners put a Good on top less often than their hand suggests
-GIFT_ODDS = 0.25  # and still less often when it would win the game for someone else
+STRENGTH = (1e6, 4.2, 2.4, 1.45, 1.0, 0.9, 0.86)
+EAGERNESS = (0.0, 0.6, 0.7, 0.8, 0.9, 0.93, 0.95)  # how often another player flips
+# These multiply the counted odds of a Good. Whatever is flipped ends up as the flipper's card, which
+# one round of look-ahead cannot value, so it pays to be bolder than the count.
+BOLDNESS = 6.0
+RUN_ODDS = 2.5  # for each Good just flipped: owners keep their own prize together
+GIFT_ODDS = 0.4  # when the Good would win us the game
 FLIP_TEMPERATURE = 0.012
 BUILD_TEMPERATURE = 0.012
 BLUFF_ODDS = 0.15  # the least odds of the other kind of top card, unless a Good could win the game
@@ -134,7 +136,7 @@ def _chance_of_good(row: Array, seats: Array, owner: int) -> float:
     share = (goods + unknown * max(free_goods, 0) / max(free_goods + free_others, 1)) / max(held, 1)
     share = min(max(share, 0.0), 1.0)
 
-    odds = BAIT_ODDS * SECOND_THOUGHTS ** min(read(row, at.FLIPPED_GOODS, 0), LONGEST_PLAN)
+    odds = BOLDNESS * RUN_ODDS ** min(read(row, at.FLIPPED_GOODS, 0), LONGEST_PLAN)
     if seats[0].lacks == 1:
         odds *= GIFT_ODDS
     return share * odds / (share * odds + 1 - share)
@@ -221,18 +223,18 @@ def _stack_value(seats: Array, stoppers: int, size: int) -> float:
         seat = seats[place]
         onward = seats[place + 1 if place + 1 < len(seats) else 0].arrives
         for first in range(size):
-            chance, keen = seat.arrives[first], 1.0
+            chance = seat.arrives[first]
             if chance == 0:
                 continue
             for flipped in range(min(size - first, seat.lacks)):
-                flips = chance * keen * EAGERNESS[seat.lacks - flipped]
+                flips = chance * EAGERNESS[seat.lacks - flipped]
                 onward[first + flipped] += chance - flips
                 if stoppers >> first + flipped & 1:
                     value += flips * seat.after_bad[flipped]
                     onward[first + flipped + 1] += flips
                     break
                 value += flips * seat.after_good[flipped]
-                chance, keen = flips, SECOND_THOUGHTS
+                chance = flips
     me = seats[0]
     for first in range(size):
         if stoppers >> first & 1:
