@@ -1,0 +1,95 @@
+"""The Stable-Baselines3 vector environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from gfbf_env.adapters.single_agent import learner_info
+from gfbf_env.adapters.tables import make_tables
+from gfbf_env.cards import ACTIONS
+from gfbf_env.checks import require_extra, unknown
+from gfbf_env.engine.state import Array
+from gfbf_env.envs.spaces import feature_space
+from gfbf_env.rules import Rules
+
+require_extra("train", "SB3VecEnv", "stable_baselines3")
+
+from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
+
+_METHODS = ("action_masks", "render")
+
+
+class SB3VecEnv(VecEnv):
+    """`num_envs` games of `gfbf/SingleAgent-v0` in one batch. It takes the same keywords."""
+
+    def __init__(self, num_envs: int = 1024, opponents: Any = "heuristic", **keywords: Any) -> None:
+        self._tables = make_tables(num_envs, opponents, keywords)
+        self._all = np.ones(self._tables.count, np.bool_)
+        self._actions: Any = None
+        self.num_envs = self._tables.count
+        self.render_mode = self._tables.settings.render_mode
+        space = feature_space(self._tables.settings.size)
+        super().__init__(self.num_envs, space, Discrete(ACTIONS))
+
+    @property
+    def rules(self) -> Rules:
+        return self._tables.settings.rules
+
+    def reset(self) -> Array:
+        self._tables.reset(self._all, self._seeds, self._options if any(self._options) else None)
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = self._infos(~self._all)
+        return self._tables.observations.copy()
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
+        tables = self._tables
+        rewards, terminated, truncated, illegal = tables.step(self._actions, self._all)
+        infos, ended = self._infos(illegal), terminated | truncated
+        for info, cut_off in zip(infos, truncated.tolist(), strict=True):
+            info["TimeLimit.truncated"] = cut_off
+        games = np.flatnonzero(ended).tolist()
+        for game in games:
+            infos[game]["terminal_observation"] = tables.observations[game].copy()
+        if games:
+            tables.reset(ended)
+        for game in games:
+            seat, redeals = int(tables.seats[game]), int(tables.redeals[game])
+            self.reset_infos[game] = learner_info(seat, redeals, False)
+        return tables.observations.copy(), rewards.astype(np.float32), ended, infos
+
+    def action_masks(self) -> Array:
+        """int8 [num_envs, 7]."""
+        return self._tables.action_masks()
+
+    def get_images(self) -> list[Any]:
+        return self._tables.render()
+
+    def close(self) -> None:
+        self._tables.close()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return hasattr(self, attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise ValueError(f"cannot set {attr_name!r}: the games' settings are fixed when made")
+
+    def env_method(self, method_name: str, *_: Any, indices: Any = None, **__: Any) -> list[Any]:
+        if method_name not in _METHODS:
+            raise AttributeError(unknown("method", method_name, _METHODS))
+        results = self.get_images() if method_name == "render" else self.action_masks()
+        return [results[game] for game in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _infos(self, illegal: Array) -> list[dict[str, Any]]:
+        columns = self._tables.seats, self._tables.redeals, illegal
+        return list(map(learner_info, *(column.tolist() for column in columns)))

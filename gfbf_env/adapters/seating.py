@@ -1,0 +1,97 @@
+"""Who sits where in a single-agent game, and the luck of the bots that sit there."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gfbf_env.bots.loading import load_bot
+from gfbf_env.checks import brief
+from gfbf_env.engine.generator import game_word, mix, uniform
+from gfbf_env.engine.jit import kernel
+from gfbf_env.engine.layout import LEVELS
+from gfbf_env.engine.state import Array
+from gfbf_env.rules import Rules
+
+LEARNER = -1
+_APART_FROM_THE_DEAL = np.uint64(0x5EA75)
+
+
+class Opponents:
+    """One bot, a list of equally likely ones, or a dict from bots to their weights."""
+
+    def __init__(self, given: Any, rules: Rules) -> None:
+        listed = list(given) if isinstance(given, Mapping | list | tuple) else [given]
+        if not listed:
+            raise ValueError("opponents is empty: give a bot, a list of bots or a dict of weights")
+        weights = list(given.values()) if isinstance(given, Mapping) else [1] * len(listed)
+        valid = all(isinstance(each, Real) and 0 <= float(each) < math.inf for each in weights)
+        if not valid or not any(weights):
+            raise ValueError(
+                "the weights of opponents must be finite numbers, none negative and not all "
+                f"zero, not {brief(weights)}"
+            )
+        self.bots = [load_bot(bot, rules=rules) for bot in listed]
+        self.weights = np.array(weights, np.float64) / max(weights)
+
+    def level_with(self, learners: str) -> str:
+        """The observation level that serves the learner and every bot."""
+        return max(learners, *(bot.observation for bot in self.bots), key=LEVELS.index)
+
+
+class Seating:
+    """Each game has its own generator, so it goes the same way alone or in any batch."""
+
+    def __init__(self, opponents: Opponents, games: int, players: int) -> None:
+        self.seats = np.zeros(games, np.int64)  # the learner's
+        self.lineups = np.zeros((games, players), np.int64)  # indices of bots, or LEARNER
+        self._weights = opponents.weights
+        self._generators = np.zeros(games, np.uint64)
+
+    def seed(self, game: int, seed: int) -> None:
+        _seed(self._generators, game, np.uint64(game_word(seed)))
+
+    def draw(self, games: Array) -> None:
+        """New seats and bots for these games."""
+        _draw_lineups(self._generators, games, self._weights, self.seats, self.lineups)
+
+    def sample(self, games: Array, probabilities: Array) -> Array:
+        """An action for each of these games, from float64 [len(games), 7]."""
+        actions = np.empty(len(games), np.int64)
+        _draw_actions(self._generators, games, probabilities, actions)
+        return actions
+
+
+@kernel
+def _seed(generators: Array, game: int, word: np.uint64) -> None:
+    generators[game] = mix(mix(word) ^ _APART_FROM_THE_DEAL)
+
+
+@kernel
+def _pick(weights: Array, draw: float) -> int:
+    left, picked = draw * weights.sum(), 0
+    for index in range(len(weights)):
+        if weights[index] > 0 and left >= 0:
+            picked = index
+        left -= weights[index]
+    return picked
+
+
+@kernel
+def _draw_lineups(
+    generators: Array, games: Array, weights: Array, seats: Array, lineups: Array
+) -> None:
+    players = lineups.shape[1]
+    for game in games:
+        for seat in range(players):
+            lineups[game, seat] = _pick(weights, uniform(generators, game))
+        seats[game] = int(uniform(generators, game) * players)
+        lineups[game, seats[game]] = LEARNER
+
+
+@kernel
+def _draw_actions(generators: Array, games: Array, probabilities: Array, actions: Array) -> None:
+    for row in range(len(games)):
+        actions[row] = _pick(probabilities[row], uniform(generators, games[row]))
