@@ -20,7 +20,10 @@ def speed(
     rules: Rules,
     only: Annotated[
         list[str] | None,
-        typer.Option(help="batch, threads, aec, training, memory or startup. May be repeated."),
+        typer.Option(
+            help="batch, threads, aec, training, sb3, sb3_light, memory or startup. "
+            "May be repeated."
+        ),
     ] = None,
     seconds: Annotated[float, typer.Option(help="The time spent timing each figure.")] = 3.0,
     seed: Seed = 0,

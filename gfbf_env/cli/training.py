@@ -46,11 +46,14 @@ def train(
 @with_rules()
 def export(
     rule_options: dict[str, Any],
-    source: Annotated[Path, typer.Argument(help="A run's folder.")],
+    source: Annotated[Path, typer.Argument(help="A run's folder, or a model's .zip.")],
     out: Annotated[Path, typer.Argument(help="The .onnx file to write.")],
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> Report:
-    """Export a run's newest checkpoint as one bot file."""
+    """Export a run, or a Stable-Baselines3 model, as one bot file.
+
+    A model's .zip does not hold its rules: give them as flags, unless they are the defaults.
+    """
     if out.exists() and not force:
         raise FileExistsError(f"{out} already exists. Choose another name, or add --force")
     path = gfbf_env.export_bot(source, out, **rule_options)

@@ -80,11 +80,13 @@ def export_bot(
     training: Mapping[str, Any] | None = None,
     **rule_options: Any,
 ) -> Path:
-    """Write a bot file from a torch module or from a run's folder.
+    """Write a bot file from a torch module, a run's folder, or a Stable-Baselines3 model.
 
     A module maps float32 observations [n, D] to logits [n, 7], or to a tuple that starts with
     them; the file adds the mask and the softmax. Give its `observation` level ("counts" by
     default), its rules, and any JSON notes on its `training`. A run knows all three.
+    A PPO or MaskablePPO model may be live or a .zip, of which nothing is run. It knows its level,
+    and its rules too while it has its environment.
     """
     require_extra("train", "Exporting", *_NEEDS)
     target = Path(path)
@@ -94,16 +96,32 @@ def export_bot(
 
     import torch
 
+    from gfbf_env.learn import sb3_models
     from gfbf_env.learn.export import write_bot
     from gfbf_env.learn.runner import export_run
 
-    if isinstance(source, str | os.PathLike):
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path and not Path(source).exists():
+        raise FileNotFoundError(f"there is no run or model at {source}")
+    if is_path and Path(source).is_dir():
         if rule_options or observation or training:
             raise ValueError("a run has its own rules, observation level and training notes")
         export_run(Path(source), target)
     elif isinstance(source, torch.nn.Module):
         level = check_level("counts" if observation is None else observation)
         write_bot(source, target, rules, level, dict(training or {}))
+    elif is_path or sb3_models.is_model(source):
+        model = sb3_models.from_zip(Path(source)) if is_path else sb3_models.from_model(source)
+        if observation not in (None, model.observation):
+            raise ValueError(
+                f"the model takes {model.observation!r} observations, not {brief(observation)}"
+            )
+        rules = rules if rule_options else model.rules or rules
+        notes = model.training | dict(training or {})
+        write_bot(model.actor, target, rules, model.observation, notes)
     else:
-        raise ValueError(f"can export a torch module or a run's folder, not {brief(source)}")
+        raise ValueError(
+            "can export a torch module, a run's folder or a Stable-Baselines3 model, "
+            f"not {brief(source)}"
+        )
     return target

@@ -61,7 +61,7 @@ def write_bot(
 
     model.ir_version = IR_VERSION
     model.producer_name, model.producer_version = "gfbf_env", __version__
-    onnx.helper.strip_doc_string(model)  # these can hold local paths
+    _strip_doc_strings(model)
     onnx.helper.set_model_props(model, metadata)
     data = model.SerializeToString()
     if len(data) > MAX_BOT_BYTES:
@@ -92,6 +92,16 @@ def _trace(policy: nn.Module, inputs: tuple[Tensor, ...]) -> onnx.ModelProto:
             dynamo=False,
         )
     return onnx.load_from_string(buffer.getvalue())
+
+
+def _strip_doc_strings(message: Any) -> None:
+    """They can hold local paths. Older onnx's helper for this fails on a new protobuf."""
+    for field, value in message.ListFields():
+        if field.name == "doc_string":
+            message.ClearField(field.name)
+        elif field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                _strip_doc_strings(part)
 
 
 def _varied_positions(rules: Rules, observation: str) -> BatchStep:

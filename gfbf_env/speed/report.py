@@ -31,7 +31,15 @@ _RACES = {
     "threads": ("BatchEnv on two threads", "batch_on_two_threads", "one thread", "batch"),
     "aec": ("AEC loop", "aec", "PettingZoo Leduc", "pettingzoo_leduc"),
     "training": ("Training on one core", "training", "MaskablePPO", "maskable_ppo"),
+    "sb3": ("Config sb3 on SB3VecEnv", "sb3_vec_env", "DummyVecEnv", "dummy_vec_env"),
+    "sb3_light": (
+        "Light sb3 on SB3VecEnv",
+        "light_sb3_vec_env",
+        "DummyVecEnv",
+        "light_dummy_vec_env",
+    ),
 }
+_BY_CPU_TIME = ("sb3", "sb3_light")
 MEASURES = (*_RACES, "memory", "startup")
 _LIBRARIES = ("numba", "numpy", "pettingzoo", "rlcard", "pgx", "jax", "torch", "sb3-contrib")
 _ONE_THREAD = {
@@ -102,13 +110,14 @@ def _race(name: str, rules: Rules, seed: int, seconds: float) -> Figure:
     label, ours, peer, theirs = _RACES[name]
     one_core = name != "threads"
     request = {"names": [ours, theirs], "rules": rules.to_dict(), "seed": seed, "seconds": seconds}
-    text = json.dumps(request | {"one_core": one_core})
+    text = json.dumps(request | {"one_core": one_core, "cpu_time": name in _BY_CPU_TIME})
     output = _python("-m", "gfbf_env.speed.timing", text, **(_ONE_THREAD if one_core else {}))
     rates = json.loads(output.splitlines()[-1])
     sides = {label: rates[ours], peer: rates[theirs]}
     notes = [f"{who} was not measured ({why})." for who, why in sides.items() if type(why) is str]
     value, peer_value = (None if type(rate) is str else rate for rate in sides.values())
-    return Figure(label, "moves/s", value, peer, peer_value, " ".join(notes))
+    unit = "moves/CPU s" if name in _BY_CPU_TIME else "moves/s"
+    return Figure(label, unit, value, peer, peer_value, " ".join(notes))
 
 
 def _memory(rules: Rules) -> Figure:

@@ -11,11 +11,14 @@ from typing import Any
 TURNS = 7
 
 
-def time_workloads(names: list[str], rules: dict[str, Any], seed: int, seconds: float) -> Any:
+def time_workloads(
+    names: list[str], rules: dict[str, Any], seed: int, seconds: float, cpu_time: bool
+) -> Any:
     """Each workload's median moves per second, or the reason why it cannot run."""
     from gfbf_env.rules import Rules
     from gfbf_env.speed import workloads
 
+    clock = time.process_time if cpu_time else time.perf_counter
     ready, failed = {}, {}
     for name in names:
         try:
@@ -28,10 +31,10 @@ def time_workloads(names: list[str], rules: dict[str, Any], seed: int, seconds: 
     # They take turns, so that a busy spell slows both sides of a ratio.
     for _ in range(TURNS):
         for name, work in ready.items():
-            moves, start = 0, time.perf_counter()
-            while not moves or time.perf_counter() - start < seconds / TURNS:
+            moves, start = 0, clock()
+            while not moves or clock() - start < seconds / TURNS:
                 moves += work()
-            rates[name].append(moves / (time.perf_counter() - start))
+            rates[name].append(moves / (clock() - start))
     return {name: statistics.median(each) for name, each in rates.items()} | failed
 
 

@@ -1,6 +1,7 @@
 """The loops that are timed, ours and our peers'. Each returns a function that does a little work
 and says how many moves it made. Peers are imported only here, and only when asked for."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,8 @@ from gfbf_env.rules import Rules
 
 GAMES = 4096
 _STEPS_A_CALL = 20
+# Stable-Baselines3's default network and one pass, so that more of the time is the environment's.
+_LIGHT_LEARNER: dict[str, Any] = {"hidden": [64, 64], "epochs": 1, "games": GAMES}
 
 Work = Callable[[], int]
 
@@ -91,8 +94,10 @@ def _random_games(env: Any, seed: int) -> Work:
 def training(rules: Rules, seed: int) -> Work:
     from gfbf_env.learn.runner import make_trainer
 
-    trainer = make_trainer(_quick(rules, seed))
+    return _updates(make_trainer(_quick(rules, seed)))
 
+
+def _updates(trainer: Any) -> Work:
     def work() -> int:
         before = trainer.moves
         trainer.update()
@@ -114,6 +119,38 @@ def maskable_ppo(rules: Rules, seed: int) -> Work:
         return model.n_steps
 
     return work
+
+
+def sb3_vec_env(rules: Rules, seed: int, **changes: Any) -> Work:
+    from gfbf_env.learn.sb3_trainer import PoolSelfPlay
+
+    return _updates(PoolSelfPlay(_sb3(rules, seed, changes)))
+
+
+def dummy_vec_env(rules: Rules, seed: int, **changes: Any) -> Work:
+    """The same training on single games. They are bare, so that the peer pays for no wrapper."""
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    from gfbf_env.adapters.seating import Opponents
+    from gfbf_env.adapters.single_agent import SingleAgentEnv
+    from gfbf_env.learn.sb3_trainer import PoolSelfPlay
+
+    def make_env(config: Any, bots: Any) -> DummyVecEnv:
+        one = functools.partial(SingleAgentEnv, Opponents(bots, rules), rules=rules)
+        return DummyVecEnv([one] * config.games)
+
+    return _updates(PoolSelfPlay(_sb3(rules, seed, changes), make_env))
+
+
+light_sb3_vec_env = functools.partial(sb3_vec_env, **_LIGHT_LEARNER)
+light_dummy_vec_env = functools.partial(dummy_vec_env, **_LIGHT_LEARNER)
+
+
+def _sb3(rules: Rules, seed: int, changes: dict[str, Any]) -> Any:
+    from gfbf_env.learn.config import load_config
+
+    # A move costs about the same in a short rollout, which keeps the slow side's turn to seconds.
+    return load_config("sb3", {"rules": rules, "seed": seed, "steps": 2} | changes)
 
 
 def _quick(rules: Rules, seed: int) -> Any:

@@ -1,0 +1,35 @@
+"""The settings of MaskablePPO self-play."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from gfbf_env.learn.run_config import MAX_ROLLOUT, RunConfig, Share, Weight, Whole
+
+
+class MaskablePPOConfig(RunConfig):
+    """sb3-contrib's MaskablePPO in one seat, and its past versions in the others."""
+
+    algorithm: Literal["maskable_ppo"] = Field("maskable_ppo", description="The way of training")
+    moves: Whole = Field(5_000_000, ge=1, description="The learner's moves, in whole updates")
+    games: Whole = Field(2048, ge=1, description="Games played side by side")
+    steps: Whole = Field(16, ge=2, description="The learner's moves in each game between updates")
+    epochs: Whole = Field(2, ge=1, description="Passes over each update's moves")
+    minibatch: Whole = Field(2048, ge=2, description="Moves in each gradient step")
+    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size at the start")
+    final_learning_rate: Weight = Field(1e-4, description="And at the end; it falls linearly")
+    clip: float = Field(0.2, gt=0, description="PPO's limit on the probability ratio")
+    discount: Share = Field(0.99, description="For each of the learner's moves")
+    gae_lambda: Share = Field(0.8, description="For each of the learner's moves")
+    entropy: Weight = Field(0.05, description="The entropy bonus at the start")
+    final_entropy: Weight = Field(0.01, description="And at the end; it falls linearly")
+    pool: Whole = Field(4, ge=1, le=256, description="Past versions kept as opponents")
+    pool_every: Whole = Field(10, ge=1, description="Updates between additions to the pool")
+    latest_share: Share = Field(0.5, description="The share of opponents that are the newest one")
+
+    def model_post_init(self, _: Any) -> None:
+        if self.games * self.steps > MAX_ROLLOUT:
+            raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
+        if self.games * self.steps % self.minibatch == 1:
+            # MaskablePPO would scale the last move's advantage by the spread of one number.
+            raise ValueError("games x steps leaves a last minibatch of one move: change minibatch")
