@@ -9,13 +9,14 @@ import argparse
 import json
 
 import numpy as np
-import onnxruntime
 
 import gfbf_env
 
 
 def play(path: str, games: int) -> int:
     """The number of games that the bot wins."""
+    import onnxruntime  # after gfbf_env, which turns its usage reports off
+
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     about = session.get_modelmeta().custom_metadata_map
     env = gfbf_env.env(observation=about["observation"], **json.loads(about["rules"]))

@@ -4,8 +4,10 @@ The names in `__all__` are the public interface. The modules behind them may cha
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
 import pettingzoo
 
 from gfbf_env.cards import Action
@@ -13,14 +15,23 @@ from gfbf_env.rules import Rules
 from gfbf_env.version import ENV_VERSION, __version__
 
 if TYPE_CHECKING:
+    from gfbf_env.adapters.openspiel import register_openspiel
+    from gfbf_env.adapters.sb3 import SB3VecEnv
     from gfbf_env.arena.evaluation import Evaluation, evaluate
+    from gfbf_env.arena.scorecards import Scorecard, benchmark
+    from gfbf_env.arena.solving.solution import Solution, solve
+    from gfbf_env.arena.tournaments import Tournament, tournament
     from gfbf_env.bots.loading import load_bot
     from gfbf_env.bots.protocol import Bot, BotError
     from gfbf_env.engine.layout import decode_observation, observation_layout
     from gfbf_env.envs.aec import env, raw_env
     from gfbf_env.envs.batch import BatchEnv, BatchStep
+    from gfbf_env.envs.records import GameRecord, load_record
+    from gfbf_env.exploitation import Exploitability, exploit
     from gfbf_env.learn.api import TrainingRun, export_bot, train
+    from gfbf_env.learn.sweeps import Sweep, sweep
     from gfbf_env.speed.report import measure_speed
+    from gfbf_env.view.api import play, replay, watch
 
 __all__ = [
     "Action",
@@ -29,30 +40,56 @@ __all__ = [
     "Bot",
     "BotError",
     "Evaluation",
+    "Exploitability",
+    "GameRecord",
     "Rules",
+    "SB3VecEnv",
+    "Scorecard",
+    "Solution",
+    "Sweep",
+    "Tournament",
     "TrainingRun",
     "__version__",
+    "benchmark",
     "decode_observation",
     "env",
     "evaluate",
+    "exploit",
     "export_bot",
     "load_bot",
+    "load_record",
     "measure_speed",
     "observation_layout",
+    "play",
     "raw_env",
+    "register_openspiel",
+    "replay",
+    "solve",
+    "sweep",
+    "tournament",
     "train",
+    "watch",
 ]
 
 # Each is imported on first use, so that a program pays only for what it touches.
 _HOMES = {
+    "adapters.openspiel": ("register_openspiel",),
+    "adapters.sb3": ("SB3VecEnv",),
     "arena.evaluation": ("Evaluation", "evaluate"),
+    "arena.scorecards": ("Scorecard", "benchmark"),
+    "arena.solving.solution": ("Solution", "solve"),
+    "arena.tournaments": ("Tournament", "tournament"),
     "bots.loading": ("load_bot",),
     "bots.protocol": ("Bot", "BotError"),
     "engine.layout": ("decode_observation", "observation_layout"),
     "envs.aec": ("env", "raw_env"),
     "envs.batch": ("BatchEnv", "BatchStep"),
+    "envs.records": ("GameRecord", "load_record"),
+    "exploitation": ("Exploitability", "exploit"),
     "learn.api": ("TrainingRun", "export_bot", "train"),
+    "learn.sweeps": ("Sweep", "sweep"),
     "speed.report": ("measure_speed",),
+    "view.api": ("play", "replay", "watch"),
 }
 
 
@@ -68,5 +105,14 @@ def __dir__() -> list[str]:
     return list(__all__)
 
 
+# Playing a bot should tell nobody. onnxruntime reads this when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 if f"gfbf/{ENV_VERSION}" not in pettingzoo.aec_registry:
     pettingzoo.register("aec", f"gfbf/{ENV_VERSION}", entry_point="gfbf_env:env")
+if "gfbf/SingleAgent-v0" not in gymnasium.registry:
+    gymnasium.register(
+        "gfbf/SingleAgent-v0",
+        entry_point="gfbf_env.adapters.single_agent:SingleAgentEnv",
+        vector_entry_point="gfbf_env.adapters.vector:SingleAgentVectorEnv",
+    )

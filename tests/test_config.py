@@ -43,6 +43,7 @@ def test_a_resolved_config_reads_back_equal(tmp_path):
         ("games = 1_000_000_000", "at most"),
         ("algorithm = 'pop'", "Did you mean 'ppo'"),
         ("seed = ", "not valid TOML"),
+        ("# only a comment", "no settings"),
         ("format_version = 2", "Upgrade gfbf_env"),
         pytest.param("#" * (2 << 20), "too large", id="oversized"),
     ],

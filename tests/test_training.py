@@ -106,10 +106,10 @@ def test_a_rate_that_diverges_is_named(precision):
 
 def test_descent_lowers_exact_exploitability(tmp_path):
     rules = Rules(2, open_deck=True, deck=(5, 2), hand_size=3, goods_to_win=2, max_rounds=20)
-    settings = {"algorithm": "descent", "rules": rules, "moves": 150_000, "steps": 40}
-    (tmp_path / "empty.toml").write_text("")
+    settings = {"rules": rules, "moves": 150_000, "steps": 40}
+    (tmp_path / "run.toml").write_text('algorithm = "descent"')
     settings |= {"hidden": [64], "positions": 8, "threads": 1, "eval_games": 10, "scores": 1}
-    run = train(tmp_path / "empty.toml", tmp_path / "run", overrides=settings)
+    run = train(tmp_path / "run.toml", tmp_path / "run", overrides=settings)
     exact = gfbf_env.exploit(run.bot, rules=rules).exploitability
     assert exact < 0.1 < 0.5 < gfbf_env.exploit("random", rules=rules).exploitability
     logs = EventAccumulator(str(run.out / "tensorboard")).Reload()

@@ -20,8 +20,8 @@ from gfbf_env.rules import Rules
 # By the number of Goods that a Party lacks, counting one more for each Bad in it.
 STRENGTH = (1e6, 4.2, 2.4, 1.45, 1.0, 0.9, 0.86)
 EAGERNESS = (0.0, 0.6, 0.7, 0.8, 0.9, 0.93, 0.95)  # how often another player flips
-# These multiply the counted odds of a Good. Whatever is flipped ends up as the flipper's card, which
-# one round of look-ahead cannot value, so it pays to be bolder than the count.
+# These multiply the counted odds of a Good. Whatever is flipped ends up as the flipper's card,
+# which one round of look-ahead cannot value, so it pays to be bolder than the count.
 BOLDNESS = 6.0
 RUN_ODDS = 2.5  # for each Good just flipped: owners keep their own prize together
 GIFT_ODDS = 0.4  # when the Good would win us the game

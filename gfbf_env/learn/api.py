@@ -18,7 +18,7 @@ from gfbf_env.learn import folders
 from gfbf_env.learn.config import load_config
 from gfbf_env.rules import resolve_rules
 
-_NEEDS = ("torch", "onnx", "tensorboard")
+_NEEDS = ("torch", "onnx", "tensorboard", "matplotlib")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,13 @@ def train(
     seconds = time.monotonic() - start
     bot = folder / BOT_FILE
     export_trainer(trainer, settings, bot)
-    score = evaluate(bot, games=settings.eval_games, seed=settings.seed, rules=settings.rules)
+    score = evaluate(
+        bot,
+        games=settings.eval_games,
+        seed=settings.seed,
+        threads=settings.threads or None,
+        rules=settings.rules,
+    )
     write_atomically(folder / folders.SCORE_FILE, json.dumps(score.to_dict(), indent=2).encode())
     return TrainingRun(folder, bot, trainer.moves, seconds, score)
 

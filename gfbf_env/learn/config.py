@@ -35,6 +35,8 @@ def load_config(source: AnyPath, overrides: Mapping[str, Any] | None = None) -> 
     elif not path.exists() and not path.suffix and len(path.parts) <= 1:
         raise ValueError(f"{unknown('config', str(source), preset_names())}, or a .toml file")
     settings = read_toml(path, "config", CONFIG_FORMAT)
+    if not settings:
+        raise ValueError(f"config {source} has no settings: is it empty or cut short?")
     try:
         return parse_config(settings, overrides)
     except ValueError as error:

@@ -69,6 +69,7 @@ def run_training(config: RunConfig, folder: Path, progress: Progress | None) -> 
                     saved_at = time.monotonic()
                 if progress:
                     progress(min(trainer.moves, config.moves), config.moves)
+            logs.flush()
             write_checkpoint(folder, trainer.moves, trainer.save())
     if stops:
         raise KeyboardInterrupt(

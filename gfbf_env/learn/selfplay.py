@@ -36,7 +36,7 @@ class SelfPlay:
         self._seating = np.full((config.games, config.rules.num_players), MAIN)
         exploited = int(config.games * config.exploiter_share)
         self._seating[:exploited, 0] = EXPLOITER
-        self._seating[exploited : exploited + int(config.games * config.past_share), 0] = PAST
+        self._seating[exploited : exploited + int(config.games * config.past_share), 1:] = PAST
         self._tables = Tables(config, self._seating)
 
     def update(self) -> dict[str, float]:

@@ -35,7 +35,7 @@ class SelfPlayConfig(RunConfig):
     exploiter_share: Share = Field(0.0, description="The share of games with an exploiter")
     exploiter_entropy: Weight = Field(0.03, description="The exploiter's entropy bonus")
     exploiter_life: Whole = Field(200, ge=1, description="Updates before it starts again")
-    past_share: Share = Field(0.0, description="The share of games with a past version")
+    past_share: Share = Field(0.0, description="The share of games against past versions")
     past_every: Whole = Field(20, ge=1, description="Updates between the versions that are kept")
 
     def schedule(self, done: float) -> tuple[float, float]:
