@@ -1,7 +1,7 @@
 """The PettingZoo environment. It makes the stock wrappers' checks itself, at less cost."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +18,17 @@ from gfbf_env.engine.layout import STATE_SIZE
 from gfbf_env.engine.positions import parse_position, snapshot, start_from
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
 from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, Array, new_games
-from gfbf_env.envs.settings import RENDER_MODES, Settings, parse_settings, refusal
+from gfbf_env.envs.settings import Settings, parse_settings, refusal
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
 from gfbf_env.envs.trace import FORFEIT, Trace
-from gfbf_env.render.text import render_text
+from gfbf_env.render.modes import RENDER_MODES, render_view
 from gfbf_env.render.view import player_view
 from gfbf_env.rules import Rules
 
 if TYPE_CHECKING:
     from gfbf_env.envs.recall import Knowledge, Memory
+    from gfbf_env.envs.records import GameRecord
+    from gfbf_env.render.window import Window
 
 AGENTS = tuple(f"player_{seat}" for seat in range(MAX_PLAYERS))
 _BLANK_MASK = np.zeros(ACTIONS, np.int8)
@@ -42,9 +44,10 @@ class GoodFaceBadFaceEnv(AECEnv):
     `render_mode`.
     """
 
-    metadata = {  # noqa: RUF012 - PettingZoo declares it as an instance attribute
+    metadata: dict[str, Any] = {  # noqa: RUF012 - PettingZoo declares it as an instance attribute
         "name": "gfbf_v0",
         "render_modes": list(RENDER_MODES),
+        "render_fps": 2,
         "is_parallelizable": False,
     }
 
@@ -53,6 +56,7 @@ class GoodFaceBadFaceEnv(AECEnv):
             keywords["num_players"] = num_players
         settings = parse_settings(keywords)
         self._set_up(settings, new_games(settings.rules, 1))
+        self._showing = settings.render_mode == "human"
 
     def _set_up(self, settings: Settings, game: Array) -> None:
         self._settings = settings
@@ -64,6 +68,9 @@ class GoodFaceBadFaceEnv(AECEnv):
         self._game = game
         self._trace = Trace(b"", bytearray())
         self._memory: Memory | None = None
+        self._showing = False  # whether each move is drawn in the window; never in a new copy
+        self._window: Window | None = None
+        self._viewpoint: tuple[str | None, bool] = (None, False)  # the window's agent and reveal
         self._started = False
         self._legal = 0  # bits of the legal actions; 0 before the first reset and after the end
 
@@ -102,6 +109,8 @@ class GoodFaceBadFaceEnv(AECEnv):
             seed_games(self._game, np.array([game_word(seed)], np.uint64), _ONE)
         start_from(self._game, 0, position)
         self._begin(Trace(self._game.tobytes(), bytearray()))
+        if self._showing:
+            self._show()
 
     def step(self, action: Any) -> None:
         legal = self._legal
@@ -125,6 +134,8 @@ class GoodFaceBadFaceEnv(AECEnv):
                 return
         self._legal = status & LEGAL_MASK
         self.agent_selection = AGENTS[status >> HOLDER_SHIFT & HOLDER_MASK]
+        if self._showing:
+            self._show()
 
     def observe(self, agent: str) -> Observation:
         if not self._started:
@@ -184,18 +195,39 @@ class GoodFaceBadFaceEnv(AECEnv):
             sample.step(None)
         return sample
 
-    def render(self, agent: str | None = None, *, reveal: bool = False) -> str | None:
-        """The table as `agent` sees it (the selected one by default), or with all cards shown."""
+    def record(self, players: Sequence[str] | None = None) -> "GameRecord":
+        """The game so far, secrets included, to save or replay. `players` names the seats."""
+        from gfbf_env.envs.records import record_of
+
+        if not self._started:
+            raise _not_started("record")
+        return record_of(self._trace, self.rules, players)
+
+    def render(self, agent: str | None = None, *, reveal: bool = False) -> Any:
+        """The table as `agent` sees it (the selected one by default), or with all cards shown.
+
+        It is text for "ansi" and an array for "rgb_array". The window of "human" keeps this view.
+        """
         if not self._started:
             raise _not_started("render")
         if self.render_mode is None:
             warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
             return None
-        viewer = self._seat(self.agent_selection if agent is None else agent)
-        return render_text(player_view(self.snapshot(), self.rules, None if reveal else viewer))
+        view = self._view(agent, reveal)
+        if self.render_mode != "human":
+            return render_view(view, self.render_mode)
+        self._viewpoint, self._showing = (agent, reveal), True
+        self._show()
+        return None
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Close the window, if there is one."""
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_window": None, "_showing": False}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -213,6 +245,17 @@ class GoodFaceBadFaceEnv(AECEnv):
             return self._seats[agent]
         except (KeyError, TypeError):
             raise ValueError(unknown("agent", agent, self._seats)) from None
+
+    def _view(self, agent: str | None, reveal: bool) -> dict[str, Any]:
+        viewer = self._seat(self.agent_selection if agent is None else agent)
+        return player_view(self.snapshot(), self.rules, None if reveal else viewer)
+
+    def _show(self) -> None:
+        from gfbf_env.render.picture import draw_table
+        from gfbf_env.render.window import Window
+
+        self._window = self._window or Window()
+        self._window.show(draw_table(self._view(*self._viewpoint)), self.metadata["render_fps"])
 
     def _remembered(self) -> "Memory":
         if self._memory is None:
@@ -259,6 +302,8 @@ class GoodFaceBadFaceEnv(AECEnv):
         self._cumulative_rewards = dict(self.rewards)
         self.terminations = dict.fromkeys(self.agents, decided)
         self.truncations = dict.fromkeys(self.agents, not decided)
+        if self._showing:
+            self._show()
 
     def _as_action(self, value: Any) -> int:
         action = as_integer(value)

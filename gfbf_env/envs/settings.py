@@ -7,9 +7,9 @@ from typing import Any
 from gfbf_env.cards import ACTIONS, Action
 from gfbf_env.checks import brief, check_choice
 from gfbf_env.engine.layout import SIZES, check_level
+from gfbf_env.render.modes import check_mode
 from gfbf_env.rules import Rules, resolve_rules
 
-RENDER_MODES = ("ansi",)
 _KEYWORDS = ("observation", "illegal_action", "render_mode")
 
 
@@ -30,7 +30,7 @@ def parse_settings(keywords: Mapping[str, Any], others: Collection[str] = ()) ->
     check_choice("illegal_action", on_illegal, ("raise", "forfeit"))
     render_mode = options.pop("render_mode", None)
     if render_mode is not None:
-        check_choice("render_mode", render_mode, RENDER_MODES)
+        check_mode(render_mode)
     rules = resolve_rules(options, (*_KEYWORDS, *others))
     return Settings(rules, level, SIZES[level], on_illegal == "forfeit", render_mode)
 

@@ -1,5 +1,6 @@
 """A player's view as plain text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 _DOING = {
@@ -16,7 +17,7 @@ def render_text(view: dict[str, Any]) -> str:
         name = f"player_{seat}" + (" (you)" if seat == view["viewer"] else "")
         rows.append((name, view["parties"][seat] or "-", hand or "-", view["flips"][seat]))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [_headline(view)]
+    lines = [headline(view, seat_names(view))]
     lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     if view["stack"]:
         sent = f", {view['stack_sent']} sent" if view["stack_sent"] else ""
@@ -26,12 +27,16 @@ def render_text(view: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _headline(view: dict[str, Any]) -> str:
+def seat_names(view: dict[str, Any]) -> list[str]:
+    return [f"player_{seat}" for seat in range(len(view["hands"]))]
+
+
+def headline(view: dict[str, Any], names: Sequence[str]) -> str:
     if view["winner"] is not None:
-        return f"player_{view['winner']} wins in round {view['round'] + 1}"
+        return f"{names[view['winner']]} wins in round {view['round'] + 1}"
     if view["forfeited_by"] is not None:
-        return f"player_{view['forfeited_by']} forfeits with an illegal action"
+        return f"{names[view['forfeited_by']]} forfeits with an illegal action"
     if view["to_act"] is None:
         return f"Cut off with no winner after round {view['round']}"
     doing = "must flip" if view["must_flip"] else _DOING[view["phase"]]
-    return f"Round {view['round'] + 1}: player_{view['to_act']} {doing}"
+    return f"Round {view['round'] + 1}: {names[view['to_act']]} {doing}"

@@ -29,6 +29,7 @@ def player_view(snapshot: dict[str, Any], rules: Rules, viewer: int | None) -> d
 
     return {key: snapshot[key] for key in _PUBLIC} | {
         "viewer": viewer,
+        "goods_to_win": rules.goods_to_win,
         "hands": [shown(hand, seat == viewer) for seat, hand in enumerate(snapshot["hands"])],
         "stack": shown(snapshot["stack"], snapshot["owner"] == viewer),
         "left_out": shown(snapshot["left_out"], rules.open_deck),

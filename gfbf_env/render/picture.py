@@ -1,0 +1,117 @@
+"""A player's view as a picture: a row for each seat, with the stack beside whoever holds it."""
+
+import importlib.util
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageDraw, ImageFont
+
+from gfbf_env.render.sprites import Box, arrange, sprite
+from gfbf_env.render.text import headline, seat_names
+
+# Multiples of 16, which video encoders want.
+WIDTH, HEADER, ROW, FOOTER = 896, 80, 80, 48
+FELT, PANEL, LIT, GOLD = "#10332f", "#18463f", "#246357", "#ffd23f"
+TEXT, FAINT, SLOT = "#f7f3e8", "#a5c9bf", "#4d8f80"
+_MARGIN, _CARD_HEIGHT = 12, 60
+_NAME, _PARTY, _STACK, _HAND = (24, 146), (172, 189), (390, 237), (650, 222)  # left, width
+
+
+def draw_table(
+    view: dict[str, Any], names: Sequence[str] | None = None, caption: str = "", ring: bool = False
+) -> Image.Image:
+    """`caption` goes at the foot, and `ring` marks the stack's top card as it is flipped."""
+    names = names or seat_names(view)
+    canvas = _Canvas(HEADER + ROW * len(names) + FOOTER)
+    canvas.write(headline(view, names), (_NAME[0], 28), 22, TEXT, 600)
+    _titles(canvas, view, names)
+    for seat, name in enumerate(names):
+        _seat(canvas, view, seat, name)
+    _stack(canvas, view, ring)
+    if view["left_out"]:
+        canvas.write("Left out", (_HAND[0], 28), 13, FAINT)
+        canvas.pile(view["left_out"], Box(_HAND[0] + 56, 8, _HAND[1] - 56, 42))
+    foot = (_NAME[0], canvas.image.height - FOOTER // 2 - 2)
+    canvas.write(caption, foot, 18, GOLD if ring else TEXT, WIDTH - 2 * _NAME[0])
+    return canvas.image
+
+
+class _Canvas:
+    def __init__(self, height: int) -> None:
+        self.image = Image.new("RGB", (WIDTH, height), FELT)
+        self.pen = ImageDraw.Draw(self.image)
+
+    def write(self, text: str, at: tuple[int, int], size: int, ink: str, room: int = WIDTH) -> None:
+        """Text that is too wide for its room gets smaller, and then shorter."""
+        plain = text.isascii()
+        while size > 12 and _font(size, plain).getlength(text) > room:
+            size -= 1
+        while _font(size, plain).getlength(text) > room:
+            text = text[:-4] + "..."
+        self.pen.text(at, text, ink, _font(size, plain), anchor="lm")
+
+    def frame(self, box: Box, fill: str | None, line: str | None, grow: int = 0) -> None:
+        right, bottom = box.left + box.width - 1, box.top + box.height - 1
+        corners = (box.left - grow, box.top - grow, right + grow, bottom + grow)
+        self.pen.rounded_rectangle(corners, 8, fill, line, max(2, grow))
+
+    def pile(self, cards: str, box: Box) -> list[Box]:
+        """A space in `cards` is an empty slot."""
+        places = arrange(len(cards), box)
+        for card, place in zip(cards, places, strict=True):
+            if card == " ":
+                self.frame(place, None, SLOT)
+            else:
+                face = sprite(card, place.width, place.height)
+                self.image.paste(face, (place.left, place.top), face)
+        return places
+
+
+@lru_cache(maxsize=32)
+def _font(size: int, plain: bool) -> Any:
+    """Pillow's font has only ASCII, so other text borrows pygame's. Neither needs the system's."""
+    pygame = None if plain else importlib.util.find_spec("pygame")
+    if pygame and pygame.origin:
+        file = Path(pygame.origin).with_name("freesansbold.ttf")
+        if file.exists():
+            return ImageFont.truetype(file, size)
+    return ImageFont.load_default(size)
+
+
+def _cell(column: tuple[int, int], seat: int) -> Box:
+    return Box(column[0], HEADER + ROW * seat + 7, column[1], _CARD_HEIGHT)
+
+
+def _titles(canvas: _Canvas, view: dict[str, Any], names: Sequence[str]) -> None:
+    sent = f" ({view['stack_sent']} sent)" if view["stack_sent"] else ""
+    stack = f"Stack of {names[view['owner']]}{sent}, top first" if view["stack"] else "Stack"
+    party = f"Party: {view['goods_to_win']} Goods win"
+    for (left, room), title in ((_PARTY, party), (_STACK, stack), (_HAND, "Hand")):
+        canvas.write(title, (left, HEADER - 13), 14, FAINT, room)
+
+
+def _seat(canvas: _Canvas, view: dict[str, Any], seat: int, name: str) -> None:
+    top, won = HEADER + ROW * seat, seat == view["winner"]
+    lit = won or seat == view["to_act"]
+    panel = Box(_MARGIN, top, WIDTH - 2 * _MARGIN, ROW - 6)
+    canvas.frame(panel, LIT if lit else PANEL, GOLD if won else TEXT if lit else None)
+    marks = {"you": seat == view["viewer"], "owner": seat == view["owner"] and not won, "wins": won}
+    canvas.write(name, (_NAME[0], top + 17), 18, GOLD if won else TEXT, _NAME[1])
+    canvas.write(", ".join(k for k, on in marks.items() if on), (_NAME[0], top + 37), 13, FAINT)
+    flips = view["flips"][seat]
+    if flips:
+        canvas.write("flipped", (_NAME[0], top + 57), 13, FAINT)
+        canvas.pile(flips, Box(_NAME[0] + 48, top + 46, _NAME[1] - 48, 23))
+    canvas.pile(view["parties"][seat].ljust(view["goods_to_win"]), _cell(_PARTY, seat))
+    canvas.pile(view["hands"][seat], _cell(_HAND, seat))
+
+
+def _stack(canvas: _Canvas, view: dict[str, Any], ring: bool) -> None:
+    holder = view["owner"] if view["to_act"] is None else view["to_act"]
+    if view["stack"]:
+        canvas.frame(_cell(_STACK, holder), FELT, None, grow=4)  # a tray sets it apart from a hand
+    places = canvas.pile(view["stack"], _cell(_STACK, holder))
+    if ring:
+        canvas.frame(places[0], None, GOLD, grow=3)
