@@ -1,19 +1,23 @@
 """Scoring one bot against copies of another."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gfbf_env.arena.intervals import mean_interval
 from gfbf_env.arena.matches import Progress, play_games
+from gfbf_env.arena.shelves import Shelf, count_saved
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.checks import check_integer
+from gfbf_env.checks import brief, check_integer
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.state import Array
+from gfbf_env.files import AnyPath
 from gfbf_env.rules import Rules, resolve_rules
 from gfbf_env.version import ENV_VERSION, __version__
 
@@ -63,6 +67,8 @@ def evaluate(
     *,
     games: int = 10_000,
     seed: int = 0,
+    save_games: int = 0,
+    out: AnyPath | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **rule_options: Any,
@@ -71,13 +77,28 @@ def evaluate(
 
     Both are anything that `load_bot` takes. `games` is rounded up to whole rotations. The games of
     one deal are not independent, so the 95% interval is taken over the deals' means.
-    `threads`, all cores by default, does not change the result.
+    `threads`, all cores by default, does not change the result. The first `save_games` games
+    are saved as records in the folder `out`.
     """
-    rules = resolve_rules(rule_options, ("against", "games", "seed", "threads", "progress"))
+    own = ("against", "games", "seed", "save_games", "out", "threads", "progress")
+    rules = resolve_rules(rule_options, own)
+    shelf = _empty_shelf(count_saved(save_games, out), out)
     deals = count_deals(games, rules)
     seed = check_integer("seed", seed, 0)
     bots = [load_bot(bot, rules=rules), load_bot(against, rules=rules)]
-    return play_rotations(bots, deals, rules, seed, threads, progress).score
+    return play_rotations(bots, deals, rules, seed, threads, progress, shelf=shelf).score
+
+
+def _empty_shelf(games: int, out: AnyPath | None) -> Shelf | None:
+    if out is None:
+        return None
+    if not isinstance(out, str | os.PathLike):
+        raise ValueError(f"out must be the path of a folder, not {brief(out)}")
+    if not games:
+        raise ValueError("--out is the folder for saved games: say how many with --save-games")
+    shelf = Shelf(Path(out), games)
+    shelf.check_empty()
+    return shelf
 
 
 def count_deals(games: int, rules: Rules) -> int:
@@ -101,13 +122,14 @@ def play_rotations(
     threads: int | None,
     progress: Progress | None,
     record: int = 0,
+    shelf: Shelf | None = None,
 ) -> Rotations:
     """The first bot against copies of the second. In game g it has seat g % N of deal g // N."""
     players = rules.num_players
     is_scored = np.tile(np.eye(players, dtype=np.bool_), (deals, 1))
     lineups, seeds = (~is_scored).astype(np.int8), deal_seeds(seed, deals).repeat(players)
     results = play_games(
-        bots, lineups, seeds, rules, seed, progress, threads=threads, record=record
+        bots, lineups, seeds, rules, seed, progress, threads=threads, record=record, shelf=shelf
     )
     returns = results.returns[is_scored]
     by_deal = returns.reshape(deals, players).mean(axis=1)

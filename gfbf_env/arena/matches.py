@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gfbf_env.arena.shelves import Shelf
 from gfbf_env.arena.workers import Tick, count_threads, run_jobs
 from gfbf_env.bots.protocol import LoadedBot, View
 from gfbf_env.cards import ACTIONS
@@ -61,14 +62,16 @@ def play_games(
     *,
     threads: int | None = None,
     record: int = 0,
+    shelf: Shelf | None = None,
 ) -> Results:
     """Play one game for each row of `lineups` [games, players], which index `bots`.
 
     `deals` [games] seed the cards, and `seed` the bots' choices. The result is the same for any
     number of `threads`, all cores by default. With a bot that is not `pure`, only this one is used.
+    The first games are saved on the `shelf`, if there is one.
     """
     threads = count_threads(threads)
-    match = _Match(bots, lineups, deals, rules, seed, record)
+    match = _Match(bots, lineups, deals, rules, seed, max(record, shelf.games if shelf else 0))
     with_memory = np.array([bot.has_memory for bot in bots])[lineups].any(axis=1)
     batched = np.flatnonzero(~with_memory)
     blocks = np.array_split(batched, -(-len(batched) // GAMES_IN_A_BLOCK)) if len(batched) else []
@@ -84,6 +87,10 @@ def play_games(
             progress(done, len(lineups))
 
     run_jobs(jobs, threads if all(bot.pure for bot in bots) else 1, report)
+    if shelf:
+        for game, actions in enumerate(match.results.actions[: shelf.games]):
+            names = [bots[bot].name for bot in lineups[game]]
+            shelf.put(game, rules, int(deals[game]), actions, names)
     return match.results
 
 

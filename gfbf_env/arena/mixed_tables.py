@@ -6,6 +6,7 @@ import numpy as np
 
 from gfbf_env.arena.evaluation import deal_seeds
 from gfbf_env.arena.matches import Progress, play_games
+from gfbf_env.arena.shelves import Shelf
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
@@ -37,11 +38,12 @@ def play_mixed_tables(
     seed: int,
     threads: int,
     progress: Progress | None,
+    shelf: Shelf | None = None,
 ) -> list[Array]:
     """Each bot's mean return on each deal."""
     lineups = draw_lineups(len(bots), rules.num_players, deals, seed)
     seeds = deal_seeds(seed, deals).repeat(lineups.shape[1])
     games = lineups.reshape(-1, rules.num_players)
-    results = play_games(bots, games, seeds, rules, seed, progress, threads=threads)
+    results = play_games(bots, games, seeds, rules, seed, progress, threads=threads, shelf=shelf)
     returns = results.returns.reshape(lineups.shape)
     return [returns.mean(axis=(1, 2), where=lineups == bot) for bot in range(len(bots))]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from gfbf_env.arena.matches import Progress, part_of
 from gfbf_env.arena.mixed_tables import count_tables, play_mixed_tables
 from gfbf_env.arena.ratings import bradley_terry, nash_mixture
 from gfbf_env.arena.reports import tournament_report
+from gfbf_env.arena.shelves import Shelf, count_saved
 from gfbf_env.arena.workers import count_threads
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import LoadedBot, renamed
@@ -73,6 +74,7 @@ def tournament(
     games: int = 2000,
     seed: int = 0,
     out: AnyPath | None = None,
+    save_games: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
     **rule_options: Any,
@@ -80,12 +82,14 @@ def tournament(
     """Play `games` games for each pairing of 2 to 50 bots, given as a list or by name in a dict.
 
     The folder `out` gets each match as it ends, and then JSON, CSV and an HTML report. The same
-    call again goes on from there. A folder that holds another result is refused.
+    call again goes on from there. A folder that holds another result is refused. The first
+    `save_games` games of each match are saved there as records.
     """
-    rules = resolve_rules(rule_options, ("games", "seed", "out", "threads", "progress"))
+    own = ("games", "seed", "out", "save_games", "threads", "progress")
+    rules, saved = resolve_rules(rule_options, own), count_saved(save_games, out)
     deals, seed = count_deals(games, rules), check_integer("seed", seed, 0)
     threads, entries = count_threads(threads), _entries(bots)
-    schedule = _Schedule(len(entries), deals, rules, seed, threads, progress)
+    schedule = _Schedule(len(entries), deals, rules, seed, threads, progress, saved)
     unnamed = [load_bot(bot, rules=rules) for _, bot in entries]
     names = _distinct([name or bot.name for (name, _), bot in zip(entries, unnamed, strict=True)])
     loaded = [renamed(bot, name) for name, bot in zip(names, unnamed, strict=True)]
@@ -125,9 +129,10 @@ class _Schedule:
         seed: int,
         threads: int,
         progress: Progress | None,
+        saved: int,
     ) -> None:
         self._settings, self._rules, self._progress = (deals, rules, seed, threads), rules, progress
-        self._two = rules.num_players == 2
+        self._two, self._saved = rules.num_players == 2, saved
         # With two players, one match gives both cells of a pair.
         pairs = itertools.combinations if self._two else itertools.permutations
         self._pairs = list(pairs(range(bots), 2))
@@ -146,7 +151,8 @@ class _Schedule:
         draw_rates = np.full((count, count), None)
         for number, (i, j) in enumerate(self._pairs):
             play = functools.partial(self._play_pair, [bots[i], bots[j]], number)
-            matrix[i, j], intervals[i, j], draw_rates[i, j] = journal.part(f"{i} v {j}", play)
+            cell = self._part(journal, f"{i} v {j}", self.games, play)
+            matrix[i, j], intervals[i, j], draw_rates[i, j] = cell
             if self._two:
                 matrix[j, i], intervals[j, i] = 0 - matrix[i, j], 0 - intervals[i, j, ::-1]
                 draw_rates[j, i] = draw_rates[i, j]
@@ -156,14 +162,26 @@ class _Schedule:
     def play_mixed(self, bots: list[LoadedBot], journal: Journal) -> list[Any]:
         """Each bot's mean return and its interval."""
 
-        def play() -> list[Any]:
-            by_bot = play_mixed_tables(bots, *self._settings, self._after(len(self._pairs)))
+        def play(shelf: Shelf | None) -> list[Any]:
+            by_bot = play_mixed_tables(bots, *self._settings, self._after(len(self._pairs)), shelf)
             return [(each.mean(), return_interval(each, self._rules)) for each in by_bot]
 
-        return journal.part("mixed tables", play)
+        return self._part(journal, "mixed tables", self.total - self.games * len(self._pairs), play)
 
-    def _play_pair(self, pair: list[LoadedBot], number: int) -> tuple[Any, ...]:
-        score = play_rotations(pair, *self._settings, self._after(number)).score
+    def _part(
+        self, journal: Journal, name: str, games: int, play: Callable[[Shelf | None], Any]
+    ) -> Any:
+        """A match's result. One in the journal is played again only for games not yet saved."""
+        if not (self._saved and journal.folder):
+            return journal.part(name, lambda: play(None))
+        shelf = Shelf(journal.folder / "games" / name.replace(" ", "-"), min(self._saved, games))
+        result = journal.part(name, lambda: play(shelf))
+        if not shelf.is_full():
+            play(shelf)
+        return result
+
+    def _play_pair(self, pair: list[LoadedBot], number: int, shelf: Shelf | None) -> Any:
+        score = play_rotations(pair, *self._settings, self._after(number), 0, shelf).score
         return score.mean_return, score.interval, score.draw_rate
 
     def _after(self, matches: int) -> Progress | None:

@@ -1,5 +1,6 @@
 """`gfbf eval`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 Threads = Annotated[
     int | None, typer.Option(help="All cores by default. The result is the same on any number.")
 ]
+SaveGames = Annotated[
+    int, typer.Option(help="Save the first N games of a match in --out, to replay.", metavar="N")
+]
 
 
 @reporting
@@ -26,14 +30,25 @@ def evaluate(
     against: Annotated[str, typer.Option(help="The bot in every other seat.")] = "heuristic",
     games: Annotated[int, typer.Option(help="Rounded up to whole rotations of seats.")] = 10_000,
     seed: Seed = 0,
+    save_games: SaveGames = 0,
+    out: Annotated[Path | None, typer.Option(help="A folder for the saved games.")] = None,
     threads: Threads = None,
 ) -> Report:
     """Score a bot against copies of another, from every seat of the same deals."""
     with progress_bar("Playing") as progress:
         score = gfbf_env.evaluate(
-            bot, against, games=games, seed=seed, threads=threads, progress=progress, rules=rules
+            bot,
+            against,
+            games=games,
+            seed=seed,
+            save_games=save_games,
+            out=out,
+            threads=threads,
+            progress=progress,
+            rules=rules,
         )
-    return Report(score.to_dict(), describe_score(score))
+    saved = f"\nSaved {min(save_games, score.games):,} games in {printable(str(out))}"
+    return Report(score.to_dict(), describe_score(score) + (saved if out else ""))
 
 
 def describe_score(score: "Evaluation") -> str:

@@ -14,7 +14,7 @@ import gfbf_env
 from gfbf_env.checks import printable
 from gfbf_env.cli.options import BOT_HELP, Command, Seed, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
-from gfbf_env.cli.scoring import Threads
+from gfbf_env.cli.scoring import SaveGames, Threads
 from gfbf_env.rules import Rules
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def tournament(
     games: Annotated[int, typer.Option(help="For each pairing.")] = 2000,
     seed: Seed = 0,
     out: Annotated[Path, typer.Option(help=_OUT_HELP)] = Path("runs/tournament-{id}"),
+    save_games: SaveGames = 0,
     threads: Threads = None,
 ) -> Report:
     """Play every bot against every other on the same deals, and rate them."""
@@ -46,6 +47,7 @@ def tournament(
             games=games,
             seed=seed,
             out=out,
+            save_games=save_games,
             threads=threads,
             progress=progress,
             rules=rules,
