@@ -1,0 +1,100 @@
+"""`gfbf play`, `gfbf watch` and `gfbf replay`."""
+
+import contextlib
+import functools
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gfbf_env
+from gfbf_env.cli.options import BOT_HELP, Command, change_options, with_rules
+
+_BOTS_HELP = f"They fill the seats in turn; champion by default. {BOT_HELP}"
+Bots = Annotated[list[str] | None, typer.Argument(help=_BOTS_HELP, show_default=False)]
+NewSeed = Annotated[int | None, typer.Option(help="Seeds the deal and the bots. New each time.")]
+Viewer = Annotated[int | None, typer.Option(help="Show only what this seat sees, not every card.")]
+Pause = Annotated[float, typer.Option(help="Seconds after each move, in a terminal.")]
+Save = Annotated[Path | None, typer.Option(help="Save the game's record in this file.")]
+Gif = Annotated[Path | None, typer.Option(help="Write the game to this file as a GIF.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that are there.")]
+Web = Annotated[bool, typer.Option("--web", help="Serve a page for your browser.")]
+Host = Annotated[str, typer.Option(help="The address that --web listens on.")]
+Port = Annotated[int | None, typer.Option(help="For --web. 8642 by default, or any that is free.")]
+_JSON = Annotated[bool, typer.Option("--json", help="Print the game's record as one JSON object.")]
+
+
+def _with_json(command: Command) -> Command:
+    """Give a command --json. The game is then told on standard error."""
+
+    @functools.wraps(command)
+    def run(as_json: bool, **arguments: Any) -> None:
+        if as_json and arguments.get("web"):
+            raise ValueError("--json is for the terminal, not for --web")
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+            record = command(**arguments)
+        if as_json:
+            print(json.dumps(record.to_dict(), indent=2))
+
+    return change_options(run, {"as_json": _JSON}, default=False)
+
+
+@_with_json
+@with_rules()
+def play(
+    rule_options: dict[str, Any],
+    bots: Bots = None,
+    seat: Annotated[int, typer.Option(help="Your seat. The first owner is drawn at random.")] = 0,
+    hint: Annotated[str, typer.Option(help="The bot that gives hints.")] = "champion",
+    seed: NewSeed = None,
+    pause: Pause = 0.6,
+    save: Save = None,
+    overwrite: Overwrite = False,
+    web: Web = False,
+    host: Host = "127.0.0.1",
+    port: Port = None,
+) -> Any:
+    """Play against bots, in the terminal or in your browser."""
+    own: dict[str, Any] = {"seat": seat, "hint": hint, "seed": seed, "pause": pause, "save": save}
+    own |= {"overwrite": overwrite, "web": web, "host": host, "port": port}
+    return gfbf_env.play(bots or "champion", **own, **rule_options)
+
+
+@_with_json
+@with_rules()
+def watch(
+    rule_options: dict[str, Any],
+    bots: Bots = None,
+    seat: Viewer = None,
+    seed: NewSeed = None,
+    pause: Pause = 1.0,
+    save: Save = None,
+    gif: Gif = None,
+    overwrite: Overwrite = False,
+) -> Any:
+    """Watch bots play one game."""
+    files: dict[str, Any] = {"save": save, "gif": gif, "overwrite": overwrite}
+    chosen = bots or "champion"
+    return gfbf_env.watch(chosen, seat=seat, seed=seed, pause=pause, **files, **rule_options)
+
+
+@_with_json
+def replay(
+    file: Annotated[Path, typer.Argument(help="A game record.")],
+    seat: Viewer = None,
+    bot: Annotated[str | None, typer.Option(help="Show what this bot would do.")] = None,
+    gif: Gif = None,
+    overwrite: Overwrite = False,
+    web: Web = False,
+    host: Host = "127.0.0.1",
+    port: Port = None,
+) -> Any:
+    """Check a saved game, and step through it or make a GIF of it."""
+    return gfbf_env.replay(
+        file, seat=seat, bot=bot, gif=gif, overwrite=overwrite, web=web, host=host, port=port
+    )
+
+
+COMMANDS: dict[str, Command] = {"play": play, "watch": watch, "replay": replay}
