@@ -183,7 +183,7 @@ def test_a_checkpoint_restores_the_weights_the_pool_and_the_optimiser():
 
 def test_both_sides_of_the_speed_measure_do_the_same_training(monkeypatch):
     monkeypatch.setattr(workloads, "_updates", lambda trainer: trainer)
-    sides = workloads.light_sb3_vec_env, workloads.light_dummy_vec_env
+    sides = workloads.wide_sb3_vec_env, workloads.wide_dummy_vec_env
     ours, theirs = (side(Rules(), 0, **SMALL) for side in sides)
     assert (type(ours.model.env), type(theirs.model.env)) == (SB3VecEnv, DummyVecEnv)
     assert ours.update() == pytest.approx(theirs.update())

@@ -21,8 +21,7 @@ def speed(
     only: Annotated[
         list[str] | None,
         typer.Option(
-            help="batch, threads, aec, training, sb3, sb3_light, memory or startup. "
-            "May be repeated."
+            help="batch, threads, aec, training, sb3, sb3_wide, memory or startup. May be repeated."
         ),
     ] = None,
     seconds: Annotated[float, typer.Option(help="The time spent timing each figure.")] = 3.0,

@@ -32,14 +32,14 @@ _RACES = {
     "aec": ("AEC loop", "aec", "PettingZoo Leduc", "pettingzoo_leduc"),
     "training": ("Training on one core", "training", "MaskablePPO", "maskable_ppo"),
     "sb3": ("Config sb3 on SB3VecEnv", "sb3_vec_env", "DummyVecEnv", "dummy_vec_env"),
-    "sb3_light": (
-        "Light sb3 on SB3VecEnv",
-        "light_sb3_vec_env",
+    "sb3_wide": (
+        "Config sb3, 4,096 games",
+        "wide_sb3_vec_env",
         "DummyVecEnv",
-        "light_dummy_vec_env",
+        "wide_dummy_vec_env",
     ),
 }
-_BY_CPU_TIME = ("sb3", "sb3_light")
+_BY_CPU_TIME = ("sb3", "sb3_wide")
 MEASURES = (*_RACES, "memory", "startup")
 _LIBRARIES = ("numba", "numpy", "pettingzoo", "rlcard", "pgx", "jax", "torch", "sb3-contrib")
 _ONE_THREAD = {

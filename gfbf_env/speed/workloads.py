@@ -15,8 +15,6 @@ from gfbf_env.rules import Rules
 
 GAMES = 4096
 _STEPS_A_CALL = 20
-# Stable-Baselines3's default network and one pass, so that more of the time is the environment's.
-_LIGHT_LEARNER: dict[str, Any] = {"hidden": [64, 64], "epochs": 1, "games": GAMES}
 
 Work = Callable[[], int]
 
@@ -142,8 +140,8 @@ def dummy_vec_env(rules: Rules, seed: int, **changes: Any) -> Work:
     return _updates(PoolSelfPlay(_sb3(rules, seed, changes), make_env))
 
 
-light_sb3_vec_env = functools.partial(sb3_vec_env, **_LIGHT_LEARNER)
-light_dummy_vec_env = functools.partial(dummy_vec_env, **_LIGHT_LEARNER)
+wide_sb3_vec_env = functools.partial(sb3_vec_env, games=GAMES, minibatch=GAMES)
+wide_dummy_vec_env = functools.partial(dummy_vec_env, games=GAMES, minibatch=GAMES)
 
 
 def _sb3(rules: Rules, seed: int, changes: dict[str, Any]) -> Any:
