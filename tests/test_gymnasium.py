@@ -222,6 +222,17 @@ def test_rendering_shows_the_learners_view():
     assert env.render() == game.render(learner) == envs.render()[1]
 
 
+def test_the_window_only_ever_shows_the_learners_seat(monkeypatch):
+    shown = []
+    monkeypatch.setattr(gfbf_env.raw_env, "_show", lambda game: shown.append(game._viewpoint))
+    env = make(render_mode="human")
+    for seed in range(6):
+        shown.clear()
+        steps = episode(env, seed)
+        assert len(shown) > len(steps)
+        assert set(shown) == {(f"player_{steps[0][1]['seat']}", False)}
+
+
 CASES = {
     "deterministic": {"opponents": FirstLegal()},
     "cut_off_and_dealt_again": {"opponents": FirstLegal(), "num_players": 5, "max_rounds": 1},

@@ -61,7 +61,6 @@ class SingleAgentEnv(gymnasium.Env):
     """
 
     metadata = {k: v for k, v in raw_env.metadata.items() if k.startswith("render_")}  # noqa: RUF012
-    metadata.setdefault("render_fps", 1)
 
     def __init__(self, opponents: Any = "heuristic", **keywords: Any) -> None:
         self._settings = learner_settings(keywords)
@@ -139,9 +138,12 @@ class SingleAgentEnv(gymnasium.Env):
     def _deal(self, seed: int | None, options: dict[str, Any] | None) -> bool:
         """Whether the new game lasts until the learner's first move."""
         self._mask[:] = 0
+        self._game._showing = False  # the window must not open on another seat's hand
         self._game.reset(seed, options)
         self._seating.draw(_ONLY_GAME)
         self._seat = int(self._seating.seats[0])
+        if self.render_mode == "human":
+            self.render()
         self._players = dict(self._new_players())
         self._play_opponents()
         return not self._is_over()
