@@ -11,6 +11,7 @@ from gfbf_env.engine.state import Array
 from gfbf_env.learn.inputs import pick
 from gfbf_env.learn.network import PolicyNetwork, choose_device, choose_precision
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
+from gfbf_env.learn.teacher import Teacher
 
 LOSS_TERMS = ("loss/policy", "loss/value", "policy/entropy", "policy/magnet_kl")
 
@@ -59,6 +60,7 @@ class Choice(NamedTuple):
     masks: Array
     log_policy: Array
     values: Array
+    advice: Array
 
 
 class Learner(Frozen):
@@ -70,6 +72,7 @@ class Learner(Frozen):
         # A slow average of the weights. The pull toward it damps self-play's cycles.
         self.magnet = copy.deepcopy(self.network).requires_grad_(False)
         self.optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
+        self._teacher = Teacher() if config.teacher_weight else None
         self._choices: list[Choice] = []
 
     @torch.no_grad()
@@ -77,7 +80,8 @@ class Learner(Frozen):
         seen, secret = (pick(turn.views, games, part) for part in self.network.columns)
         masks = turn.masks[games]
         log_policy, values = self._run(self.network, *map(self._tensor, (seen, masks, secret)))
-        kept = Choice(seen, secret, masks, log_policy.cpu().numpy().T, values.cpu().numpy())
+        advice = self._teacher.advise(turn.views[games], masks) if self._teacher else masks[:, :0]
+        kept = Choice(seen, secret, masks, log_policy.cpu().numpy().T, values.cpu().numpy(), advice)
         if np.isnan(kept.log_policy).any():
             raise ValueError("training diverged: the policy is NaN. Lower learning_rate")
         self._choices.append(kept)
@@ -104,6 +108,7 @@ class Learner(Frozen):
             np.take_along_axis(choices.log_policy, lesson.actions[:, None], 1)[:, 0],
             lesson.advantages / (lesson.advantages[lesson.known].std() + 1e-8),
             lesson.advantages + choices.values,
+            choices.advice,
         )
         tensors = [self._tensor(column) for column in columns]
         losses = []
@@ -120,7 +125,7 @@ class Learner(Frozen):
     def _gradient_step(self, entropy_weight: float, *minibatch: Tensor) -> Tensor:
         """Returns the terms of the loss."""
         config = self.config
-        seen, secret, masks, actions, old_log_probs, advantages, returns = minibatch
+        seen, secret, masks, actions, old_log_probs, advantages, returns, advice = minibatch
         seen = seen.to(self.precision)
         log_policy, values = self._run(self.network, seen, masks, secret)
         policy = log_policy.exp()
@@ -140,6 +145,8 @@ class Learner(Frozen):
             - entropy_weight * entropy
             + config.magnet_weight * magnet_kl
         )
+        if config.teacher_weight:
+            loss += config.teacher_weight * (policy * (log_policy - advice.T)).sum(0).mean()
 
         self.optimiser.zero_grad()
         loss.backward()

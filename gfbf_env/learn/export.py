@@ -41,7 +41,7 @@ def write_bot(
 ) -> None:
     """Export the module, and write the file only once it is seen to play as the module does."""
     metadata = bot_metadata(rules, observation, training)
-    step = _varied_positions(rules, observation)
+    step = varied_positions(rules, observation)
     device = next(module.parameters(), torch.empty(0)).device
     inputs = tuple(torch.tensor(array, device=device) for array in step[:2])
     modes = {part: part.training for part in module.modules()}
@@ -104,7 +104,7 @@ def _strip_doc_strings(message: Any) -> None:
                 _strip_doc_strings(part)
 
 
-def _varied_positions(rules: Rules, observation: str) -> BatchStep:
+def varied_positions(rules: Rules, observation: str) -> BatchStep:
     batch = BatchEnv(256, rules=rules, observation=observation, seed=0)
     step = batch.reset()
     for _ in range(50):

@@ -38,7 +38,7 @@ class RunConfig(BaseModel):
         "counts", description="The bot's observation level"
     )
     seed: Whole = Field(0, ge=0, lt=1 << 63, description="Seeds the weights, deals and choices")
-    moves: Whole = Field(40_000_000, ge=1, description="The run's length, in whole updates")
+    moves: Whole = Field(20_000_000, ge=1, description="The run's length, in whole updates")
     hidden: list[Annotated[Whole, Field(ge=1, le=8192)]] = Field(
         [128, 128], min_length=1, max_length=16, description="The sizes of the hidden layers"
     )

@@ -28,9 +28,8 @@ class SelfPlay:
         network = PolicyNetwork(columns, config.hidden).initialise(self._generator)
         self._main = Learner(network, config)
         self._average = copy.deepcopy(network)
-        self._exploiter = Learner(
-            copy.deepcopy(network), config.model_copy(update={"magnet_weight": 0.0})
-        )
+        unguided = config.model_copy(update={"magnet_weight": 0.0, "teacher_weight": 0.0})
+        self._exploiter = Learner(copy.deepcopy(network), unguided)
         self._past = [Frozen(copy.deepcopy(network), config) for _ in range(PAST_VERSIONS)]
         # The first owner is drawn at random, so one seat is as good as another.
         self._seating = np.full((config.games, config.rules.num_players), MAIN)

@@ -12,7 +12,7 @@ class SelfPlayConfig(RunConfig):
 
     algorithm: Literal["ppo"] = Field("ppo", description="The way of training")
     precision: Precision = "auto"
-    games: Whole = Field(2048, ge=1, description="Games played side by side")
+    games: Whole = Field(1024, ge=1, description="Games played side by side")
     steps: Whole = Field(64, ge=8, description="Moves in each game between updates")
     epochs: Whole = Field(1, ge=1, description="Passes over each update's moves")
     minibatch: Whole = Field(2048, ge=2, description="Moves in each gradient step")
@@ -21,22 +21,23 @@ class SelfPlayConfig(RunConfig):
     clip: float = Field(0.2, gt=0, description="PPO's limit on the probability ratio")
     value_weight: Weight = Field(1.0, description="The weight of the value loss")
     max_grad_norm: float = Field(1.0, gt=0, description="Longer gradients are scaled down")
-    discount: Share = Field(0.99, description="For each round")
-    gae_lambda: Share = Field(0.7, description="For each of a player's own choices")
-    entropy: Weight = Field(0.05, description="The entropy bonus at the start")
-    final_entropy: Weight = Field(0.01, description="And at the end; it falls linearly")
-    magnet_weight: Weight = Field(0.1, description="The KL pull toward a slow average of weights")
-    magnet_rate: Share = Field(0.01, description="How far that average moves in each update")
-    random_starts: Share = Field(0.2, description="The share of games from a random position")
+    discount: Share = Field(0.985, description="For each round")
+    gae_lambda: Share = Field(0.9, description="For each of a player's own choices")
+    entropy: Weight = Field(0.04, description="The entropy bonus at the start")
+    final_entropy: Weight = Field(0.005, description="And at the end; it falls linearly")
+    magnet_weight: Weight = Field(0.2, description="The KL pull toward a slow average of weights")
+    magnet_rate: Share = Field(0.03, description="How far that average moves in each update")
+    random_starts: Share = Field(0.1, description="The share of games from a random position")
     critic_sees_cards: bool = Field(True, description="Whether values use the hidden cards")
     average_rate: float = Field(
-        1.0, gt=0, le=1, description="How far the exported weights move in each update"
+        0.05, gt=0, le=1, description="How far the exported weights move in each update"
     )
     exploiter_share: Share = Field(0.0, description="The share of games with an exploiter")
     exploiter_entropy: Weight = Field(0.03, description="The exploiter's entropy bonus")
     exploiter_life: Whole = Field(200, ge=1, description="Updates before it starts again")
-    past_share: Share = Field(0.0, description="The share of games against past versions")
-    past_every: Whole = Field(20, ge=1, description="Updates between the versions that are kept")
+    past_share: Share = Field(0.2, description="The share of games against past versions")
+    past_every: Whole = Field(40, ge=1, description="Updates between the versions that are kept")
+    teacher_weight: Weight = Field(0.0, description="The KL pull toward the open-deck champion")
 
     def schedule(self, done: float) -> tuple[float, float]:
         """The learning rate and the entropy bonus, this far through the run."""
@@ -49,3 +50,7 @@ class SelfPlayConfig(RunConfig):
             raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
         if self.exploiter_share + self.past_share > 1:
             raise ValueError("exploiter_share and past_share must add up to at most 1")
+        if self.teacher_weight and (self.rules.num_players != 2 or self.rules.wild_cards):
+            raise ValueError("teacher_weight is for two players without wild cards")
+        if self.teacher_weight and not self.critic_sees_cards:
+            raise ValueError("teacher_weight needs critic_sees_cards: the teacher sees them too")

@@ -14,7 +14,7 @@ from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import Array
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.learn.actors import Turn
-from gfbf_env.learn.export import _varied_positions as varied_positions
+from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.inputs import Columns
 from gfbf_env.learn.network import PolicyNetwork
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
