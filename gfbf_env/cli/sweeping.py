@@ -10,7 +10,7 @@ import gfbf_env
 from gfbf_env.checks import brief, printable
 from gfbf_env.cli.options import Command, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
-from gfbf_env.cli.tournaments import _FittedSheet
+from gfbf_env.cli.sheets import FittedSheet
 from gfbf_env.cli.training import Settings
 
 _Config = Annotated[str, typer.Argument(help="A sweep file, a training config or a shipped name.")]
@@ -67,7 +67,7 @@ def sweep(
     lines += [f"Failed: {run.variant}, seed {run.seed}: {run.error}" for run in result.failed]
     if result.failed:
         context.call_on_close(_exit_with_failure)  # once the table is printed
-    return Report(result.to_dict(), Group(*map(printable, lines), _FittedSheet(sheet(result))))
+    return Report(result.to_dict(), Group(*map(printable, lines), FittedSheet(sheet(result))))
 
 
 def _parse_seeds(text: str | None) -> int | list[int] | None:

@@ -1,27 +1,24 @@
 """`gfbf tournament` and `gfbf benchmark`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.table import Column, Table
+from rich.console import Group, RenderableType
 
 import gfbf_env
 from gfbf_env.checks import printable
 from gfbf_env.cli.options import BOT_HELP, Command, Seed, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.cli.scoring import SaveGames, Threads
+from gfbf_env.cli.sheets import FittedSheet
 from gfbf_env.rules import Rules
 
 if TYPE_CHECKING:
     from gfbf_env.arena.reports.documents import Sheet
 
 _OUT_HELP = "A folder for JSON, CSV and an HTML report. The same command again resumes there."
-_GAP = 3  # between columns
 
 
 @reporting
@@ -78,32 +75,7 @@ def benchmark(
 
 def _show(summary: str, sheets: Iterable["Sheet"], out: Path | None) -> RenderableType:
     saved = [] if out is None else ["", f"Report: {printable(str(out / 'report.html'))}"]
-    return Group(printable(summary), *map(_FittedSheet, sheets), *saved)
-
-
-class _FittedSheet:
-    """A sheet, split into several tables if it is too wide, so that no number is cut."""
-
-    def __init__(self, sheet: "Sheet") -> None:
-        self._sheet = sheet
-
-    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
-        sheet = self._sheet
-        header, *rows = lines = [list(map(printable, row)) for row in (sheet.header, *sheet.rows)]
-        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-        names = min(widths[0], options.max_width // 3)
-        fitting = max(1, (options.max_width - names) // (max(widths[1:]) + _GAP))
-        yield ""
-        yield printable(f"{sheet.title}. {sheet.note}")
-        for start in range(1, len(header), fitting):
-            shown = slice(start, start + fitting)
-            first = Column(header[0], max_width=names, overflow="fold")
-            others = [Column(name, justify="right", overflow="fold") for name in header[shown]]
-            table = Table(first, *others, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-            for row in rows:
-                table.add_row(row[0], *row[shown])
-            yield ""
-            yield table
+    return Group(printable(summary), *map(FittedSheet, sheets), *saved)
 
 
 COMMANDS: dict[str, Command] = {"tournament": tournament, "benchmark": benchmark}

@@ -7,13 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.state import Array
+from gfbf_env.learn.handover import champions_choices
 from gfbf_env.learn.inputs import pick
 from gfbf_env.learn.network import PolicyNetwork, choose_device, choose_precision
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
-from gfbf_env.learn.teacher import Teacher
 
 LOSS_TERMS = ("loss/policy", "loss/value", "policy/entropy", "policy/magnet_kl")
+# After a handover the network imitates the champion, which teaches it the like positions before.
+_IMITATION = 0.1
 
 
 class Turn(NamedTuple):
@@ -33,6 +36,7 @@ class Frozen:
     """A network that plays and does not learn."""
 
     def __init__(self, network: PolicyNetwork, config: SelfPlayConfig) -> None:
+        self.config = config
         self.device = choose_device(config.device)
         self.precision = choose_precision(config.precision, self.device)
         self.network = network.to(self.device)
@@ -41,7 +45,13 @@ class Frozen:
     def choose(self, turn: Turn, games: Array) -> Array:
         seen = self._tensor(pick(turn.views, games, self.network.columns.seen))
         log_policy, _ = self._run(self.network, seen, self._tensor(turn.masks[games]))
-        return log_policy.exp().cpu().numpy().T
+        return _overruled(log_policy.exp().cpu().numpy().T, self._handed_over(turn, games))
+
+    def _handed_over(self, turn: Turn, games: Array) -> Array:
+        """The champion's probabilities where it takes over. No columns if it never does."""
+        if self.config.handover:
+            return champions_choices(turn.views[games, :COUNTS_SIZE], turn.masks[games])
+        return np.zeros((len(games), 0), np.float32)
 
     def _run(
         self, network: PolicyNetwork, seen: Tensor, masks: Tensor, secret: Tensor | None = None
@@ -52,6 +62,10 @@ class Frozen:
         return torch.from_numpy(array).to(self.device)
 
 
+def _overruled(own: Array, handed: Array) -> Array:
+    return np.where(handed.any(axis=1, keepdims=True), handed, own) if handed.size else own
+
+
 class Choice(NamedTuple):
     """What a learner keeps of its turns, one a row."""
 
@@ -60,7 +74,7 @@ class Choice(NamedTuple):
     masks: Array
     log_policy: Array
     values: Array
-    advice: Array
+    handed: Array
 
 
 class Learner(Frozen):
@@ -68,11 +82,9 @@ class Learner(Frozen):
 
     def __init__(self, network: PolicyNetwork, config: SelfPlayConfig) -> None:
         super().__init__(network, config)
-        self.config = config
         # A slow average of the weights. The pull toward it damps self-play's cycles.
         self.magnet = copy.deepcopy(self.network).requires_grad_(False)
         self.optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
-        self._teacher = Teacher() if config.teacher_weight else None
         self._choices: list[Choice] = []
 
     @torch.no_grad()
@@ -80,12 +92,12 @@ class Learner(Frozen):
         seen, secret = (pick(turn.views, games, part) for part in self.network.columns)
         masks = turn.masks[games]
         log_policy, values = self._run(self.network, *map(self._tensor, (seen, masks, secret)))
-        advice = self._teacher.advise(turn.views[games], masks) if self._teacher else masks[:, :0]
-        kept = Choice(seen, secret, masks, log_policy.cpu().numpy().T, values.cpu().numpy(), advice)
+        handed = self._handed_over(turn, games)
+        kept = Choice(seen, secret, masks, log_policy.cpu().numpy().T, values.cpu().numpy(), handed)
         if np.isnan(kept.log_policy).any():
             raise ValueError("training diverged: the policy is NaN. Lower learning_rate")
         self._choices.append(kept)
-        return np.exp(kept.log_policy)
+        return _overruled(np.exp(kept.log_policy), handed)
 
     def take_choices(self) -> Choice | None:
         """All the choices since the last call, in the order in which they were made."""
@@ -100,15 +112,16 @@ class Learner(Frozen):
         if len(usable) < 2:
             return {}
         self.optimiser.param_groups[0]["lr"] = rate
+        own_advantages = lesson.advantages * ~choices.handed.any(axis=1)
         columns = (
             choices.seen,
             choices.secret,
             choices.masks,
             lesson.actions,
             np.take_along_axis(choices.log_policy, lesson.actions[:, None], 1)[:, 0],
-            lesson.advantages / (lesson.advantages[lesson.known].std() + 1e-8),
+            own_advantages / (lesson.advantages[lesson.known].std() + 1e-8),
             lesson.advantages + choices.values,
-            choices.advice,
+            choices.handed,
         )
         tensors = [self._tensor(column) for column in columns]
         losses = []
@@ -125,7 +138,7 @@ class Learner(Frozen):
     def _gradient_step(self, entropy_weight: float, *minibatch: Tensor) -> Tensor:
         """Returns the terms of the loss."""
         config = self.config
-        seen, secret, masks, actions, old_log_probs, advantages, returns, advice = minibatch
+        seen, secret, masks, actions, old_log_probs, advantages, returns, handed = minibatch
         seen = seen.to(self.precision)
         log_policy, values = self._run(self.network, seen, masks, secret)
         policy = log_policy.exp()
@@ -145,8 +158,8 @@ class Learner(Frozen):
             - entropy_weight * entropy
             + config.magnet_weight * magnet_kl
         )
-        if config.teacher_weight:
-            loss += config.teacher_weight * (policy * (log_policy - advice.T)).sum(0).mean()
+        if config.handover:
+            loss -= _IMITATION * (handed.T * log_policy).sum(0).mean()
 
         self.optimiser.zero_grad()
         loss.backward()

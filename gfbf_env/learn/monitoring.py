@@ -1,11 +1,9 @@
 """Scores taken during a run, and the learning curves at its end."""
 
-import copy
 import io
 from pathlib import Path
 
 import numpy as np
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
@@ -16,32 +14,14 @@ from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.population import STYLES
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.engine.state import Array
 from gfbf_env.files import write_atomically
 from gfbf_env.learn import folders
+from gfbf_env.learn.module_bot import ModuleBot
 from gfbf_env.learn.run_config import RunConfig
 
 _GAMES_A_STYLE = 300
 _DEAL_STREAM = 4
 _PLOTS_ACROSS = 3
-
-
-class ModuleBot:
-    """A frozen copy of a torch policy, as a bot."""
-
-    def __init__(self, module: nn.Module, observation: str) -> None:
-        self.observation = observation
-        self.become(module)
-
-    def become(self, module: nn.Module) -> None:
-        self.module = copy.deepcopy(module).cpu().requires_grad_(False)
-
-    def probabilities(self, observations: Array, action_masks: Array) -> Array:
-        with torch.inference_mode():
-            logits = self.module(torch.from_numpy(observations).float()).numpy()
-        logits = np.where(action_masks, logits, -np.inf)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
 
 
 def score_policy(module: nn.Module, config: RunConfig) -> dict[str, float]:

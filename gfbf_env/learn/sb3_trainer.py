@@ -1,7 +1,6 @@
 """MaskablePPO in self-play against a pool of its own past versions."""
 
 import contextlib
-import copy
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -16,6 +15,7 @@ from gfbf_env.adapters.sb3 import SB3VecEnv
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.state import Array
+from gfbf_env.learn.module_bot import ModuleBot
 from gfbf_env.learn.network import choose_device
 from gfbf_env.learn.sb3_config import MaskablePPOConfig
 from gfbf_env.learn.sb3_models import actor_of
@@ -27,25 +27,6 @@ _LOGGED = {
     "loss/entropy": "train/entropy_loss",
     "policy/approx_kl": "train/approx_kl",
 }
-
-
-class PastVersion:
-    """A frozen copy of the learner's layers, as a bot."""
-
-    actor: nn.Module
-
-    def __init__(self, observation: str) -> None:
-        self.observation = observation
-
-    def become(self, actor: nn.Module) -> None:
-        self.actor = copy.deepcopy(actor).cpu().requires_grad_(False)
-
-    def probabilities(self, observations: Array, action_masks: Array) -> Array:
-        with torch.inference_mode():
-            logits = self.actor(torch.from_numpy(observations).float()).numpy()
-        logits = np.where(action_masks, logits, -np.inf)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _batched_games(config: MaskablePPOConfig, opponents: dict[LoadedBot, float]) -> VecEnv:
@@ -87,8 +68,9 @@ class PoolSelfPlay:
     ) -> None:
         self.config = config
         self.moves = 0
-        self._latest = PastVersion(config.observation)
-        self._pool = [PastVersion(config.observation) for _ in range(config.pool)]
+        # The opponents come before the model, which needs their games. They get its weights below.
+        self._latest = ModuleBot(nn.Identity(), config.observation)
+        self._pool = [ModuleBot(nn.Identity(), config.observation) for _ in range(config.pool)]
         shares = {self._latest: config.latest_share}
         shares |= dict.fromkeys(self._pool, (1 - config.latest_share) / config.pool)
         bots = {LoadedBot(version, "pool", pure=True): share for version, share in shares.items()}
@@ -126,7 +108,7 @@ class PoolSelfPlay:
         restore_parts(self._parts(), arrays)
 
     def _parts(self) -> dict[str, Part]:
-        pool = {f"pool/{index}": version.actor for index, version in enumerate(self._pool)}
+        pool = {f"pool/{index}": version.module for index, version in enumerate(self._pool)}
         return {"network": self.model.policy, "adam": self.model.policy.optimizer, **pool}
 
     def _refresh_opponents(self) -> None:

@@ -9,6 +9,7 @@ from torch import nn
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import Array
 from gfbf_env.learn.actors import Frozen, Learner
+from gfbf_env.learn.handover import Handover
 from gfbf_env.learn.inputs import varying_columns
 from gfbf_env.learn.network import PolicyNetwork
 from gfbf_env.learn.rollouts import Tables
@@ -28,7 +29,7 @@ class SelfPlay:
         network = PolicyNetwork(columns, config.hidden).initialise(self._generator)
         self._main = Learner(network, config)
         self._average = copy.deepcopy(network)
-        unguided = config.model_copy(update={"magnet_weight": 0.0, "teacher_weight": 0.0})
+        unguided = config.model_copy(update={"magnet_weight": 0.0, "handover": False})
         self._exploiter = Learner(copy.deepcopy(network), unguided)
         self._past = [Frozen(copy.deepcopy(network), config) for _ in range(PAST_VERSIONS)]
         # The first owner is drawn at random, so one seat is as good as another.
@@ -70,7 +71,8 @@ class SelfPlay:
         return figures
 
     def policy(self) -> nn.Module:
-        return self._average.on_whole_observations(SIZES[self.config.observation])
+        own = self._average.on_whole_observations(SIZES[self.config.observation])
+        return Handover(own) if self.config.handover else own
 
     def save(self) -> dict[str, Array]:
         """Everything that the rest of the run depends on, as plain arrays."""

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from gfbf_env.learn.run_config import MAX_ROLLOUT, Precision, RunConfig, Share, Weight, Whole
+from gfbf_env.rules import Rules
 
 
 class SelfPlayConfig(RunConfig):
@@ -37,7 +38,7 @@ class SelfPlayConfig(RunConfig):
     exploiter_life: Whole = Field(200, ge=1, description="Updates before it starts again")
     past_share: Share = Field(0.2, description="The share of games against past versions")
     past_every: Whole = Field(40, ge=1, description="Updates between the versions that are kept")
-    teacher_weight: Weight = Field(0.0, description="The KL pull toward the open-deck champion")
+    handover: bool = Field(False, description="Whether the open-deck champion plays a known deal")
 
     def schedule(self, done: float) -> tuple[float, float]:
         """The learning rate and the entropy bonus, this far through the run."""
@@ -50,7 +51,5 @@ class SelfPlayConfig(RunConfig):
             raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
         if self.exploiter_share + self.past_share > 1:
             raise ValueError("exploiter_share and past_share must add up to at most 1")
-        if self.teacher_weight and (self.rules.num_players != 2 or self.rules.wild_cards):
-            raise ValueError("teacher_weight is for two players without wild cards")
-        if self.teacher_weight and not self.critic_sees_cards:
-            raise ValueError("teacher_weight needs critic_sees_cards: the teacher sees them too")
+        if self.handover and (self.rules != Rules(num_players=2) or self.observation == "table"):
+            raise ValueError("handover needs the standard two-player game, and the card count")

@@ -3,10 +3,8 @@
 import itertools
 
 import numpy as np
-import onnx
 import torch
 
-from gfbf_env.bots.onnx_file import OnnxPolicy
 from gfbf_env.bots.protocol import LoadedBot, Player, View
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.generator import seed_words
@@ -17,6 +15,7 @@ from gfbf_env.learn.actors import Turn
 from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.inputs import Columns
 from gfbf_env.learn.network import PolicyNetwork
+from gfbf_env.learn.onnx_layers import graph_of, linear_layers
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 
 _AGREEMENT = 0.01
@@ -69,11 +68,16 @@ class TargetWithMemory:
 def network_like(
     bot: LoadedBot, config: SelfPlayConfig, columns: Columns, generator: torch.Generator
 ) -> PolicyNetwork | None:
-    """A network that plays as the bot does, if its file holds a plain stack of layers."""
-    if not isinstance(bot._policy, OnnxPolicy):
-        return None
-    graph = onnx.load_from_string(bot._policy.model).graph
-    layers = _linear_layers(graph)
+    """A network that plays as the bot does, if its file holds a plain stack of layers.
+
+    Of a file with several networks, such as a handover, it is the first, however that plays.
+    """
+    graph = graph_of(bot)
+    layers = linear_layers(graph)
+    ends = [place + 1 for place, (_, bias) in enumerate(layers) if len(bias) == ACTIONS]
+    several = any(weight.shape[1] != ACTIONS for end in ends for weight, _ in layers[end : end + 1])
+    if several:
+        layers = layers[: ends[0]]
     size = SIZES[bot.observation]
     inputs = [size, *(len(bias) for _, bias in layers)]
     shapes = [weight.shape[::-1] for weight, _ in layers]
@@ -91,16 +95,4 @@ def network_like(
             layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
         log_policy, _ = network(torch.tensor(rows[:, columns.seen]).float(), torch.tensor(masks))
     difference = np.abs(log_policy.exp().numpy().T - bot.probabilities(rows, masks))
-    return network if difference.mean() < _AGREEMENT / ACTIONS else None
-
-
-def _linear_layers(graph: onnx.GraphProto) -> list[tuple[Array, Array]]:
-    values = {each.name: each for each in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Identity" and node.input[0] in values:  # equal weights are stored once
-            values[node.output[0]] = values[node.input[0]]
-    products = [node.input[1:] for node in graph.node if node.op_type == "Gemm"]
-    if any(len(names) != 2 or not set(names) <= set(values) for names in products):
-        return []
-    read = onnx.numpy_helper.to_array
-    return [(read(values[weight]), read(values[bias]).reshape(-1)) for weight, bias in products]
+    return network if several or difference.mean() < _AGREEMENT / ACTIONS else None

@@ -1,0 +1,27 @@
+"""A torch policy as a bot, without exporting it."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import nn
+
+from gfbf_env.engine.state import Array
+
+
+class ModuleBot:
+    """A frozen copy of a torch policy, as a bot."""
+
+    def __init__(self, module: nn.Module, observation: str) -> None:
+        self.observation = observation
+        self.become(module)
+
+    def become(self, module: nn.Module) -> None:
+        self.module = copy.deepcopy(module).cpu().requires_grad_(False)
+
+    def probabilities(self, observations: Array, action_masks: Array) -> Array:
+        with torch.inference_mode():
+            logits = self.module(torch.from_numpy(observations).float()).numpy()
+        logits = np.where(action_masks, logits, -np.inf)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
