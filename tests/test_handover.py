@@ -32,7 +32,14 @@ def test_a_deal_is_called_known_only_when_it_is_worked_out_rightly(twins):
 
 def test_the_exported_bot_hands_over_as_it_did_in_training(twins, tmp_path):
     hidden, shown, masks = twins
-    settings = {"moves": 1, "games": 32, "hidden": [8], "scores": 0, "eval_games": 2}
+    settings = {
+        "moves": 1,
+        "descent_moves": 0,
+        "games": 32,
+        "hidden": [8],
+        "scores": 0,
+        "eval_games": 2,
+    }
     bot = load_bot(train("champion-2p", tmp_path / "run", overrides=settings).bot)
     played = bot.probabilities(hidden, masks)
     champion = load_bot("champion", num_players=2, open_deck=True).probabilities(shown, masks)

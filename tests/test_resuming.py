@@ -21,6 +21,10 @@ CONFIGS = {
     "[rules]\nnum_players = 2\ndeck = [4, 2]\nhand_size = 3\ngoods_to_win = 2\nmax_rounds = 6",
     "maskable_ppo": 'algorithm = "maskable_ppo"\nmoves = 4000\ngames = 32\nsteps = 16',
 }
+CONFIGS["descent_first"] = (
+    "moves = 5000\ndescent_moves = 3000\ngames = 32\nsteps = 8\n"
+    + CONFIGS["descent"][CONFIGS["descent"].index("[rules]") :]
+)
 
 
 def write_config(folder, algorithm):
@@ -65,7 +69,12 @@ def test_a_run_killed_at_a_random_moment_ends_the_same(unbroken, tmp_path):
 
 @pytest.mark.parametrize(
     ("algorithm", "number"),
-    [("ppo", signal.SIGINT), ("descent", signal.SIGTERM), ("maskable_ppo", signal.SIGTERM)],
+    [
+        ("ppo", signal.SIGINT),
+        ("descent", signal.SIGTERM),
+        ("descent_first", signal.SIGINT),
+        ("maskable_ppo", signal.SIGTERM),
+    ],
 )
 def test_a_signal_saves_before_it_stops(tmp_path, algorithm, number):
     config, out = write_config(tmp_path, algorithm), tmp_path / "run"

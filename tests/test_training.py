@@ -13,6 +13,7 @@ from gfbf_env.cli.main import main
 from gfbf_env.engine.layout import HISTORY_SIZE, SIZES
 from gfbf_env.learn.advantages import own_move_advantages
 from gfbf_env.learn.config import load_config
+from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.inputs import varying_columns
 from gfbf_env.learn.runner import make_trainer
 
@@ -114,6 +115,18 @@ def test_descent_lowers_exact_exploitability(tmp_path):
     assert exact < 0.1 < 0.5 < gfbf_env.exploit("random", rules=rules).exploitability
     logs = EventAccumulator(str(run.out / "tensorboard")).Reload()
     assert logs.Scalars("score/exploitability")[-1].value == pytest.approx(exact, abs=1e-4)
+
+
+def test_self_play_starts_from_the_network_that_descent_leaves():
+    rules = Rules(2, deck=(5, 2), hand_size=3, goods_to_win=2, max_rounds=6)
+    config = load_config("quick", {"rules": rules, "descent_moves": 1, "games": 16, "hidden": [8]})
+    both, alone = make_trainer(config), make_trainer(config.descent())
+    both.update(), alone.update()
+    rows = torch.tensor(varied_positions(rules, "counts").observation).float()
+    expected = alone.policy()(rows[:, : SIZES["table"]])
+    assert expected.std(dim=0).max() > 0.005  # far above the tolerance
+    torch.testing.assert_close(both.policy()(rows), expected, atol=1e-4, rtol=0)
+    assert "loss/value" in both.update()
 
 
 def test_a_bot_of_format_1_plays_as_it_did():

@@ -64,7 +64,7 @@ class Descent:
             self._gradient_step(owning, receiving, rng)
         return {"policy/exploitability": response.value}
 
-    def policy(self) -> nn.Module:
+    def policy(self) -> nn.Sequential:
         return self._network.on_whole_observations(TABLE_SIZE)
 
     def save(self) -> dict[str, Array]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from gfbf_env.learn.run_config import Precision, RunConfig, Share, Whole
+from gfbf_env.rules import Rules
 
 
 class DescentConfig(RunConfig):
@@ -35,7 +36,12 @@ class DescentConfig(RunConfig):
         )
 
     def model_post_init(self, _: Any) -> None:
-        from gfbf_env.arena.solving.limits import why_not_solvable
+        if reason := why_no_descent(self.rules):
+            raise ValueError(reason)
 
-        if reason := why_not_solvable(self.rules):
-            raise ValueError(f"descent needs an exact best response, and {reason}")
+
+def why_no_descent(rules: Rules) -> str | None:
+    from gfbf_env.arena.solving.limits import why_not_solvable
+
+    reason = why_not_solvable(rules)
+    return reason and f"descent needs an exact best response, and {reason}"

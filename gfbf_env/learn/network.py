@@ -4,12 +4,14 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.checks import brief
+from gfbf_env.engine.state import Array
 from gfbf_env.learn.inputs import Columns
 
 # Small enough to mean never, and large enough that exp() stays off its slow path for underflow.
@@ -73,6 +75,18 @@ class PolicyNetwork(nn.Module):
             copy.bias.copy_(layer.bias)
             parts += [copy, nn.Tanh() if self.tanh else nn.ReLU()]
         return nn.Sequential(*parts[:-1])
+
+    def take_policy(self, layers: Sequence[tuple[Array, Array]], observation: Array) -> None:
+        """Copy weights and biases that read whole observations, of this level or a shorter one.
+
+        Any observation will do: it gives the entries that never change, which go into the bias.
+        """
+        (weight, bias), *later = layers
+        weight = np.pad(weight, ((0, 0), (0, len(observation) - weight.shape[1])))
+        constant = np.setdiff1d(np.arange(len(observation)), self.columns.seen)
+        first = weight[:, self.columns.seen], bias + weight[:, constant] @ observation[constant]
+        for layer, (weight, bias) in zip((*self.layers, self.head), (first, *later), strict=True):
+            layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
 
     @torch.no_grad()
     def move_toward(self, other: "PolicyNetwork", rate: float) -> None:

@@ -9,6 +9,7 @@ from torch import nn
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import Array
 from gfbf_env.learn.actors import Frozen, Learner
+from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.handover import Handover
 from gfbf_env.learn.inputs import varying_columns
 from gfbf_env.learn.network import PolicyNetwork
@@ -38,6 +39,14 @@ class SelfPlay:
         self._seating[:exploited, 0] = EXPLOITER
         self._seating[exploited : exploited + int(config.games * config.past_share), 1:] = PAST
         self._tables = Tables(config, self._seating)
+
+    def start_from(self, policy: nn.Sequential) -> None:
+        """Give the network, its magnet and its average this policy on whole observations."""
+        linear = [part for part in policy if isinstance(part, nn.Linear)]
+        layers = [(part.weight.numpy(force=True), part.bias.numpy(force=True)) for part in linear]
+        observation = varied_positions(self.config.rules, self.config.observation).observation[0]
+        for network in (self._main.network, self._main.magnet, self._average):
+            network.take_policy(layers, observation)
 
     def update(self) -> dict[str, float]:
         """Play `steps` moves in every game and learn from them. Returns figures to log."""

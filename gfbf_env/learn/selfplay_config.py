@@ -4,8 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from gfbf_env.learn.descent_config import DescentConfig, why_no_descent
 from gfbf_env.learn.run_config import MAX_ROLLOUT, Precision, RunConfig, Share, Weight, Whole
 from gfbf_env.rules import Rules
+
+_SHARED_WITH_DESCENT = ("rules", "seed", "hidden", "device", "precision")
 
 
 class SelfPlayConfig(RunConfig):
@@ -39,12 +42,18 @@ class SelfPlayConfig(RunConfig):
     past_share: Share = Field(0.2, description="The share of games against past versions")
     past_every: Whole = Field(40, ge=1, description="Updates between the versions that are kept")
     handover: bool = Field(False, description="Whether the open-deck champion plays a known deal")
+    descent_moves: Whole = Field(0, ge=0, description="How many of `moves` are descent, first")
 
     def schedule(self, done: float) -> tuple[float, float]:
         """The learning rate and the entropy bonus, this far through the run."""
         done = min(done, 1.0)
         rate = self.learning_rate + done * (self.final_learning_rate - self.learning_rate)
         return rate, self.entropy + done * (self.final_entropy - self.entropy)
+
+    def descent(self) -> DescentConfig:
+        """The settings of the first `descent_moves`."""
+        shared = {name: getattr(self, name) for name in _SHARED_WITH_DESCENT}
+        return DescentConfig(moves=self.descent_moves, **shared)
 
     def model_post_init(self, _: Any) -> None:
         if self.games * self.steps > MAX_ROLLOUT:
@@ -53,3 +62,7 @@ class SelfPlayConfig(RunConfig):
             raise ValueError("exploiter_share and past_share must add up to at most 1")
         if self.handover and (self.rules != Rules(num_players=2) or self.observation == "table"):
             raise ValueError("handover needs the standard two-player game, and the card count")
+        if self.descent_moves >= self.moves:
+            raise ValueError("descent_moves must be fewer than moves, which includes them")
+        if self.descent_moves and (reason := why_no_descent(self.rules)):
+            raise ValueError(reason)

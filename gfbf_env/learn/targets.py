@@ -85,14 +85,10 @@ def network_like(
         return None
 
     rows, masks = varied_positions(config.rules, config.observation)[:2]
-    first = np.pad(layers[0][0], ((0, 0), (0, rows.shape[1] - size)))
-    constant = np.setdiff1d(np.arange(rows.shape[1]), columns.seen)
-    layers[0] = first[:, columns.seen], layers[0][1] + first[:, constant] @ rows[0, constant]
     tanh = any(node.op_type == "Tanh" for node in graph.node)
     network = PolicyNetwork(columns, inputs[1:-1], tanh).initialise(generator)
+    network.take_policy(layers, rows[0])
     with torch.no_grad():
-        for layer, (weight, bias) in zip((*network.layers, network.head), layers, strict=True):
-            layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
         log_policy, _ = network(torch.tensor(rows[:, columns.seen]).float(), torch.tensor(masks))
     difference = np.abs(log_policy.exp().numpy().T - bot.probabilities(rows, masks))
     return network if several or difference.mean() < _AGREEMENT / ACTIONS else None
