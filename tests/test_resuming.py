@@ -21,8 +21,9 @@ CONFIGS = {
     "[rules]\nnum_players = 2\ndeck = [4, 2]\nhand_size = 3\ngoods_to_win = 2\nmax_rounds = 6",
     "maskable_ppo": 'algorithm = "maskable_ppo"\nmoves = 4000\ngames = 32\nsteps = 16',
 }
-CONFIGS["descent_first"] = (
-    "moves = 5000\ndescent_moves = 3000\ngames = 32\nsteps = 8\n"
+CONFIGS["stages"] = (
+    "moves = 7000\ndescent_moves = 1000\ngames = 32\nsteps = 8\n"
+    "rivals = 2\nrival_moves = 1500\nleague_moves = 2000\n"
     + CONFIGS["descent"][CONFIGS["descent"].index("[rules]") :]
 )
 
@@ -72,7 +73,7 @@ def test_a_run_killed_at_a_random_moment_ends_the_same(unbroken, tmp_path):
     [
         ("ppo", signal.SIGINT),
         ("descent", signal.SIGTERM),
-        ("descent_first", signal.SIGINT),
+        ("stages", signal.SIGINT),
         ("maskable_ppo", signal.SIGTERM),
     ],
 )

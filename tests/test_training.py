@@ -11,6 +11,7 @@ import gfbf_env
 from gfbf_env import Rules, train
 from gfbf_env.cli.main import main
 from gfbf_env.engine.layout import HISTORY_SIZE, SIZES
+from gfbf_env.learn.actors import Frozen
 from gfbf_env.learn.advantages import own_move_advantages
 from gfbf_env.learn.config import load_config
 from gfbf_env.learn.export import varied_positions
@@ -127,6 +128,28 @@ def test_self_play_starts_from_the_network_that_descent_leaves():
     assert expected.std(dim=0).max() > 0.005  # far above the tolerance
     torch.testing.assert_close(both.policy()(rows), expected, atol=1e-4, rtol=0)
     assert "loss/value" in both.update()
+
+
+def test_the_league_goes_on_from_self_play_and_meets_every_rival(monkeypatch):
+    size = 16 * 64
+    settings = {"games": 16, "hidden": [8], "rivals": 2, "rival_moves": size}
+    config = load_config("quick", settings | {"league_moves": 2 * size, "moves": 5 * size})
+    staged = make_trainer(config)
+    alone = make_trainer(config.model_copy(update={"rivals": 0, "moves": size}))
+    alone.update()
+    for _ in range(3):
+        staged.update()
+    torch.testing.assert_close(staged.policy().state_dict(), alone.policy().state_dict())
+
+    met, choose = set(), Frozen.choose
+    monkeypatch.setattr(Frozen, "choose", lambda own, *rest: met.add(own) or choose(own, *rest))
+    staged.update(), staged.update()
+    assert staged.moves == config.moves
+    saved = staged.save()
+    assert {each.network.head.bias.numpy(force=True).tobytes() for each in met} == {
+        saved[f"rival{i}/average/head.bias"].tobytes() for i in range(2)
+    }
+    assert len(met) == 2
 
 
 def test_a_bot_of_format_1_plays_as_it_did():

@@ -19,12 +19,12 @@ from gfbf_env.learn import folders
 from gfbf_env.learn.checkpoints import read_newest_checkpoint, write_checkpoint
 from gfbf_env.learn.descent import Descent
 from gfbf_env.learn.descent_config import DescentConfig
-from gfbf_env.learn.descent_first import DescentFirst
 from gfbf_env.learn.export import write_bot
 from gfbf_env.learn.monitoring import plot_curves, score_policy
 from gfbf_env.learn.run_config import RunConfig
 from gfbf_env.learn.selfplay import SelfPlay
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
+from gfbf_env.learn.stages import Stages
 
 
 class Trainer(Protocol):
@@ -44,7 +44,7 @@ class Trainer(Protocol):
 
 def make_trainer(config: RunConfig) -> Trainer:
     if isinstance(config, SelfPlayConfig):
-        return DescentFirst(config) if config.descent_moves else SelfPlay(config)
+        return Stages(config) if config.descent_moves or config.rivals else SelfPlay(config)
     if isinstance(config, DescentConfig):
         return Descent(config)
     # Stable-Baselines3 takes seconds to import.

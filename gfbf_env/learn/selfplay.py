@@ -1,6 +1,7 @@
 """Masked PPO in self-play: one seat-relative network makes every move."""
 
 import copy
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -22,17 +23,20 @@ PAST_VERSIONS = 8
 
 
 class SelfPlay:
-    def __init__(self, config: SelfPlayConfig) -> None:
+    """`rivals`, if there are any, take the place of past versions."""
+
+    def __init__(self, config: SelfPlayConfig, rivals: Sequence[PolicyNetwork] = ()) -> None:
         self.config = config
         self.moves = 0
         self._generator = torch.Generator().manual_seed(config.seed)
         columns = varying_columns(config.rules, config.observation, config.critic_sees_cards)
         network = PolicyNetwork(columns, config.hidden).initialise(self._generator)
         self._main = Learner(network, config)
-        self._average = copy.deepcopy(network)
+        self.average = copy.deepcopy(network)
         unguided = config.model_copy(update={"magnet_weight": 0.0, "handover": False})
         self._exploiter = Learner(copy.deepcopy(network), unguided)
         self._past = [Frozen(copy.deepcopy(network), config) for _ in range(PAST_VERSIONS)]
+        self._rivals = [Frozen(rival, config) for rival in rivals]
         # The first owner is drawn at random, so one seat is as good as another.
         self._seating = np.full((config.games, config.rules.num_players), MAIN)
         exploited = int(config.games * config.exploiter_share)
@@ -45,8 +49,13 @@ class SelfPlay:
         linear = [part for part in policy if isinstance(part, nn.Linear)]
         layers = [(part.weight.numpy(force=True), part.bias.numpy(force=True)) for part in linear]
         observation = varied_positions(self.config.rules, self.config.observation).observation[0]
-        for network in (self._main.network, self._main.magnet, self._average):
+        for network in (self._main.network, self._main.magnet, self.average):
             network.take_policy(layers, observation)
+
+    def go_on_from(self, other: PolicyNetwork) -> None:
+        """The same from a network of the same shape, with its critic."""
+        for network in (self._main.network, self._main.magnet, self.average):
+            network.move_toward(other, 1.0)
 
     def update(self) -> dict[str, float]:
         """Play `steps` moves in every game and learn from them. Returns figures to log."""
@@ -59,8 +68,8 @@ class SelfPlay:
             oldest = self._past[updates // config.past_every % PAST_VERSIONS]
             oldest.network.move_toward(self._main.network, 1.0)
 
-        past = self._past[updates % min(PAST_VERSIONS, updates // config.past_every + 1)]
-        rollout = self._tables.play([self._main, self._exploiter, past])
+        others = self._rivals or self._past[: updates // config.past_every + 1]
+        rollout = self._tables.play([self._main, self._exploiter, others[updates % len(others)]])
         figures = {"schedule/learning_rate": rate}
         if lesson := rollout.lessons.get(self._main):
             figures |= self._main.learn(lesson, rate, entropy, self._generator)
@@ -68,7 +77,7 @@ class SelfPlay:
             self._exploiter.learn(
                 lesson, config.learning_rate / 2, config.exploiter_entropy, self._generator
             )
-        self._average.move_toward(self._main.network, max(config.average_rate, 1 / (updates + 1)))
+        self.average.move_toward(self._main.network, max(config.average_rate, 1 / (updates + 1)))
         self.moves += config.games * config.steps
 
         if finished := rollout.ended.sum():
@@ -80,7 +89,7 @@ class SelfPlay:
         return figures
 
     def policy(self) -> nn.Module:
-        own = self._average.on_whole_observations(SIZES[self.config.observation])
+        own = self.average.on_whole_observations(SIZES[self.config.observation])
         return Handover(own) if self.config.handover else own
 
     def save(self) -> dict[str, Array]:
@@ -99,7 +108,7 @@ class SelfPlay:
             "network": self._main.network,
             "magnet": self._main.magnet,
             "adam": self._main.optimiser,
-            "average": self._average,
+            "average": self.average,
             "exploiter": self._exploiter.network,
             "exploiter_adam": self._exploiter.optimiser,
         } | {f"past{i}": past.network for i, past in enumerate(self._past)}

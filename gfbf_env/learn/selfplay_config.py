@@ -43,6 +43,14 @@ class SelfPlayConfig(RunConfig):
     past_every: Whole = Field(40, ge=1, description="Updates between the versions that are kept")
     handover: bool = Field(False, description="Whether the open-deck champion plays a known deal")
     descent_moves: Whole = Field(0, ge=0, description="How many of `moves` are descent, first")
+    rivals: Whole = Field(0, ge=0, le=64, description="Networks from other seeds, to play last")
+    rival_moves: Whole = Field(13_000_000, ge=1, description="How many of `moves` train each")
+    league_moves: Whole = Field(32_000_000, ge=1, description="And how many are against them")
+
+    @property
+    def self_play_moves(self) -> int:
+        league = self.rivals * self.rival_moves + self.league_moves if self.rivals else 0
+        return self.moves - self.descent_moves - league
 
     def schedule(self, done: float) -> tuple[float, float]:
         """The learning rate and the entropy bonus, this far through the run."""
@@ -62,7 +70,12 @@ class SelfPlayConfig(RunConfig):
             raise ValueError("exploiter_share and past_share must add up to at most 1")
         if self.handover and (self.rules != Rules(num_players=2) or self.observation == "table"):
             raise ValueError("handover needs the standard two-player game, and the card count")
-        if self.descent_moves >= self.moves:
-            raise ValueError("descent_moves must be fewer than moves, which includes them")
+        if self.self_play_moves < 1:
+            raise ValueError(
+                f"moves must be over {self.moves - self.self_play_moves:,}, since it includes "
+                "descent_moves, and with rivals, their rival_moves and league_moves"
+            )
+        if self.handover and self.rivals:
+            raise ValueError("handover and rivals cannot be used together")
         if self.descent_moves and (reason := why_no_descent(self.rules)):
             raise ValueError(reason)
