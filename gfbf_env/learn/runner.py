@@ -22,6 +22,7 @@ from gfbf_env.learn.descent_config import DescentConfig
 from gfbf_env.learn.export import write_bot
 from gfbf_env.learn.monitoring import plot_curves, score_policy
 from gfbf_env.learn.run_config import RunConfig
+from gfbf_env.learn.sb3_config import MaskablePPOConfig
 from gfbf_env.learn.selfplay import SelfPlay
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 from gfbf_env.learn.stages import Stages
@@ -50,6 +51,7 @@ def make_trainer(config: RunConfig) -> Trainer:
     # Stable-Baselines3 takes seconds to import.
     from gfbf_env.learn.sb3_trainer import PoolSelfPlay
 
+    assert isinstance(config, MaskablePPOConfig)
     return PoolSelfPlay(config)
 
 

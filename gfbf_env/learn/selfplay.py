@@ -111,4 +111,5 @@ class SelfPlay:
             "average": self.average,
             "exploiter": self._exploiter.network,
             "exploiter_adam": self._exploiter.optimiser,
-        } | {f"past{i}": past.network for i, past in enumerate(self._past)}
+            **{f"past{i}": past.network for i, past in enumerate(self._past)},
+        }
