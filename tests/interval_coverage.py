@@ -12,7 +12,7 @@ from gfbf_env.arena.mixed_tables import play_mixed_tables
 
 DEALS, TRIALS, GAMES = 20_000, 10_000, (40, 400, 2000)
 MATCHES = [
-    (2, "heuristic", "always-flip"),
+    (2, "bluffer", "always-flip"),
     (4, "heuristic", "random"),
     (4, "random", "always-flip"),
     (2, "always-pass", "always-flip"),
