@@ -93,10 +93,15 @@ def started():
     from gfbf_env.learn.ray_sessions import offline
 
     # pytest's folders have names too long for Ray's sockets.
-    with offline(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with (
+        offline(),
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("RAY_TMPDIR", folder)  # the cluster also leaves its address there
         cluster = Cluster(shutdown_at_exit=False)
         try:
-            add_node(cluster, include_dashboard=False, temp_dir=folder)
+            add_node(cluster, include_dashboard=False)
             yield cluster
         finally:
             cluster.shutdown()
