@@ -23,7 +23,7 @@ CONFIGS = {
 }
 CONFIGS["stages"] = (
     "moves = 7000\ndescent_moves = 1000\ngames = 32\nsteps = 8\n"
-    "rivals = 2\nrival_moves = 1500\nleague_moves = 2000\n"
+    "rivals = 2\nrival_moves = 1500\nleague_moves = 2000\nspar_with_heuristic = true\n"
     + CONFIGS["descent"][CONFIGS["descent"].index("[rules]") :]
 )
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import Array
-from gfbf_env.learn.actors import Frozen, Learner
+from gfbf_env.learn.actors import Actor, Frozen, Learner
 from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.handover import Handover
 from gfbf_env.learn.inputs import varying_columns
@@ -25,7 +25,7 @@ PAST_VERSIONS = 8
 class SelfPlay:
     """`rivals`, if there are any, take the place of past versions."""
 
-    def __init__(self, config: SelfPlayConfig, rivals: Sequence[PolicyNetwork] = ()) -> None:
+    def __init__(self, config: SelfPlayConfig, rivals: Sequence[Actor] = ()) -> None:
         self.config = config
         self.moves = 0
         self._generator = torch.Generator().manual_seed(config.seed)
@@ -36,7 +36,7 @@ class SelfPlay:
         unguided = config.model_copy(update={"magnet_weight": 0.0, "handover": False})
         self._exploiter = Learner(copy.deepcopy(network), unguided)
         self._past = [Frozen(copy.deepcopy(network), config) for _ in range(PAST_VERSIONS)]
-        self._rivals = [Frozen(rival, config) for rival in rivals]
+        self._rivals = rivals
         # The first owner is drawn at random, so one seat is as good as another.
         self._seating = np.full((config.games, config.rules.num_players), MAIN)
         exploited = int(config.games * config.exploiter_share)

@@ -46,6 +46,7 @@ class SelfPlayConfig(RunConfig):
     rivals: Whole = Field(0, ge=0, le=64, description="Networks from other seeds, to play last")
     rival_moves: Whole = Field(13_000_000, ge=1, description="How many of `moves` train each")
     league_moves: Whole = Field(32_000_000, ge=1, description="And how many are against them")
+    spar_with_heuristic: bool = Field(False, description="Whether `heuristic` takes half of those")
 
     @property
     def self_play_moves(self) -> int:
@@ -75,6 +76,8 @@ class SelfPlayConfig(RunConfig):
                 f"moves must be over {self.moves - self.self_play_moves:,}, since it includes "
                 "descent_moves, and with rivals, their rival_moves and league_moves"
             )
+        if self.spar_with_heuristic and (not self.rivals or self.observation == "table"):
+            raise ValueError("spar_with_heuristic needs rivals, and the card count")
         if self.handover and self.rivals:
             raise ValueError("handover and rivals cannot be used together")
         if self.descent_moves and (reason := why_no_descent(self.rules)):

@@ -13,11 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from torch import nn
 
+from gfbf_env.bots.loading import load_bot
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.state import Array
+from gfbf_env.learn.actors import Actor, Frozen
 from gfbf_env.learn.descent import Descent
 from gfbf_env.learn.selfplay import SelfPlay
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
+from gfbf_env.learn.targets import Target
 from gfbf_env.learn.tensors import arrays_under
 
 _RIVAL_STREAM = 5
@@ -39,7 +42,7 @@ class Stages:
         self._stages["self_play"] = _Stage(main)
         if config.rivals:
             rivals = [SelfPlay(each) for each in _rival_configs(config)]
-            league = self._last = SelfPlay(_league_config(config), [r.average for r in rivals])
+            league = self._last = SelfPlay(_league_config(config), _opponents(config, rivals))
             self._stages["self_play"] = _Stage(main, lambda: league.go_on_from(main.average))
             self._stages |= {f"rival{i}": _Stage(rival) for i, rival in enumerate(rivals)}
             self._stages["league"] = _Stage(league)
@@ -82,6 +85,13 @@ def _rival_configs(config: SelfPlayConfig) -> list[SelfPlayConfig]:
         base.model_copy(update={"seed": seed >> 1, "magnet_weight": base.magnet_weight * (i % 2)})
         for i, seed in enumerate(seeds)
     ]
+
+
+def _opponents(config: SelfPlayConfig, rivals: list[SelfPlay]) -> list[Actor]:
+    opponents: list[Actor] = [Frozen(rival.average, config) for rival in rivals]
+    if config.spar_with_heuristic:
+        opponents += [Target(load_bot("heuristic", rules=config.rules))] * len(rivals)
+    return opponents
 
 
 def _league_config(config: SelfPlayConfig) -> SelfPlayConfig:
