@@ -1,7 +1,7 @@
 import pytest
 from test_manual_environment import ROOT
 
-from gfbf_env import Rules, evaluate, exploit, load_bot
+from gfbf_env import Rules, benchmark, evaluate, exploit, load_bot
 from gfbf_env.bots.champion import SHIPPED
 from gfbf_env.bots.population import STYLES
 from gfbf_env.learn.config import load_config
@@ -43,6 +43,11 @@ def test_the_open_deck_champion_is_nearly_unexploitable():
     result = exploit("champion", num_players=2, open_deck=True)
     assert result.kind == "exact"
     assert 0 < result.exploitability < 0.05
+
+
+def test_the_standard_champion_does_not_borrow_that_figure():
+    section = benchmark("champion", num_players=2, games=10).by_players[2]
+    assert section.exploitability is None and "table" in section.exploitability_note
 
 
 def test_under_other_rules_the_nearest_champion_plays_with_a_warning():

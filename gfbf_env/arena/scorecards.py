@@ -173,8 +173,9 @@ def _exploitability(source: Any, bot: LoadedBot, rules: Rules, journal: Journal)
     """The exact figure, its rules id, and the reason if there is none."""
     open_rules = dataclasses.replace(rules, open_deck=True)
     reason = why_not_solvable(open_rules)
-    if not reason and isinstance(source, str) and source in SHIPPED:
-        bot = load_bot(source, rules=open_rules)  # a name picks its file by the rules
+    # A shipped bot is fitted to the open deck, except `champion`: that would be another network.
+    if not reason and isinstance(source, str) and source in SHIPPED and source != "champion":
+        bot = load_bot(source, rules=open_rules)
     reason = reason or why_no_best_response(bot, open_rules)
     if reason:
         return [None, None, reason]
