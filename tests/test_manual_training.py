@@ -9,10 +9,16 @@ from test_manual_environment import ROOT, page, rows
 from test_manual_libraries import snippets
 
 from gfbf_env.learn.descent_config import DescentConfig
+from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.run_config import RunConfig
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 
-TABLES = {"Key": RunConfig, "`ppo` key": SelfPlayConfig, "`descent` key": DescentConfig}
+TABLES = {
+    "Key": RunConfig,
+    "`ppo` key": SelfPlayConfig,
+    "`qpg` key": QPGConfig,
+    "`descent` key": DescentConfig,
+}
 
 
 def key_rows(model):

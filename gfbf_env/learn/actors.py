@@ -12,6 +12,7 @@ from gfbf_env.engine.state import Array
 from gfbf_env.learn.handover import champions_choices
 from gfbf_env.learn.inputs import pick
 from gfbf_env.learn.network import PolicyNetwork, choose_device, choose_precision
+from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 
 LOSS_TERMS = ("loss/policy", "loss/value", "policy/entropy", "policy/magnet_kl")
@@ -35,8 +36,8 @@ class Actor(Protocol):
 class Frozen:
     """A network that plays and does not learn."""
 
-    def __init__(self, network: PolicyNetwork, config: SelfPlayConfig) -> None:
-        self.config = config
+    def __init__(self, network: PolicyNetwork, config: SelfPlayConfig | QPGConfig) -> None:
+        self._handover = config.handover
         self.device = choose_device(config.device)
         self.precision = choose_precision(config.precision, self.device)
         self.network = network.to(self.device)
@@ -49,7 +50,7 @@ class Frozen:
 
     def _handed_over(self, turn: Turn, games: Array) -> Array:
         """The champion's probabilities where it takes over. No columns if it never does."""
-        if self.config.handover:
+        if self._handover:
             return champions_choices(turn.views[games, :COUNTS_SIZE], turn.masks[games])
         return np.zeros((len(games), 0), np.float32)
 
@@ -82,6 +83,7 @@ class Learner(Frozen):
 
     def __init__(self, network: PolicyNetwork, config: SelfPlayConfig) -> None:
         super().__init__(network, config)
+        self.config = config
         # A slow average of the weights. The pull toward it damps self-play's cycles.
         self.magnet = copy.deepcopy(self.network).requires_grad_(False)
         self.optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)

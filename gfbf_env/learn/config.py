@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from gfbf_env.checks import brief, nearest, unknown
 from gfbf_env.files import AnyPath, read_toml
 from gfbf_env.learn.descent_config import DescentConfig
+from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.run_config import CONFIG_FORMAT, RunConfig
 from gfbf_env.learn.sb3_config import MaskablePPOConfig
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
@@ -20,6 +21,7 @@ ALGORITHMS: dict[str, type[RunConfig]] = {
     "ppo": SelfPlayConfig,
     "maskable_ppo": MaskablePPOConfig,
     "descent": DescentConfig,
+    "qpg": QPGConfig,
 }
 
 

@@ -94,6 +94,17 @@ class PolicyNetwork(nn.Module):
             own.lerp_(theirs, rate)
 
 
+def plain_network(sizes: Sequence[int], generator: torch.Generator) -> nn.Sequential:
+    """Layers with ReLU between them, whose outputs start near zero."""
+    parts: list[nn.Module] = []
+    for place, pair in enumerate(itertools.pairwise(sizes), 2):
+        layer, gain = _linear(*pair), 0.05 if place == len(sizes) else 1
+        nn.init.orthogonal_(layer.weight, gain, generator)  # type: ignore[arg-type]
+        nn.init.zeros_(layer.bias)
+        parts += [layer, nn.ReLU(inplace=True)]
+    return nn.Sequential(*parts[:-1])
+
+
 def _linear(inputs: int, outputs: int) -> nn.Linear:
     # skip_init leaves torch's global generator alone.
     return nn.utils.skip_init(nn.Linear, inputs, outputs)

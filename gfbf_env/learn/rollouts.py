@@ -11,16 +11,31 @@ from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.envs.saving import restore_games, save_games
 from gfbf_env.learn.actors import Actor, Learner, Lesson, Turn
 from gfbf_env.learn.advantages import own_move_advantages
+from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 
 FORCED = -1
 
 
-class Rollout(NamedTuple):
-    lessons: dict[Learner, Lesson]
+class Log(NamedTuple):
+    """What happened at each step of each game: [steps, games]."""
+
+    players: Array
+    movers: Array  # the actor, or FORCED
+    actions: Array
     rewards: Array  # [steps, games, players]
-    ended: Array  # [steps, games]
-    cut_off: Array  # [steps, games]
+    # A cut-off is a real ending here: it scores 0, so nothing is bootstrapped past it.
+    ended: Array
+    cut_off: Array
+    discounts: Array  # for all that follows the move
+
+    def figures(self) -> dict[str, float]:
+        if not (finished := self.ended.sum()):
+            return {}
+        return {
+            "games/moves_each": float(self.ended.size / finished),
+            "games/cut_off": float(self.cut_off.sum() / finished),
+        }
 
 
 class Tables:
@@ -31,7 +46,7 @@ class Tables:
 
     def __init__(
         self,
-        config: SelfPlayConfig,
+        config: SelfPlayConfig | QPGConfig,
         seating: Array,
         follower: Callable[[Array, Array], None] | None = None,
     ) -> None:
@@ -48,7 +63,7 @@ class Tables:
         )
         self._step = self._batch.reset()
 
-    def play(self, actors: Sequence[Actor]) -> Rollout:
+    def play(self, actors: Sequence[Actor]) -> Log:
         """Make `steps` moves in every game."""
         config = self._config
         shape = (config.steps, len(self._seating))
@@ -63,27 +78,8 @@ class Tables:
             self._step = self._batch.step(actions[t])
             rewards[t], won[t], cut_off[t] = self._step[3:]
             round_over[t] = _starts_a_round(self._step.observation)
-
-        learners = {i: actor for i, actor in enumerate(actors) if isinstance(actor, Learner)}
-        choices = {i: kept for i, actor in learners.items() if (kept := actor.take_choices())}
-        values = np.zeros(shape, np.float32)
-        for i, kept in choices.items():
-            values[movers == i] = kept.values
-        # A cut-off is a real ending here: it scores 0, so nothing is bootstrapped past it.
-        ended = won | cut_off
-        advantages, known = own_move_advantages(
-            np.where(movers == FORCED, -1, players),
-            values,
-            rewards,
-            ended,
-            np.where(round_over, np.float32(config.discount), np.float32(1)),
-            config.gae_lambda,
-        )
-        lessons = {
-            learners[i]: Lesson(kept, *(each[movers == i] for each in (actions, advantages, known)))
-            for i, kept in choices.items()
-        }
-        return Rollout(lessons, rewards, ended, cut_off)
+        discounts = np.where(round_over, np.float32(config.discount), np.float32(1))
+        return Log(players, movers, actions, rewards, won | cut_off, cut_off, discounts)
 
     def save(self) -> dict[str, Array]:
         return save_games(self._batch)
@@ -106,6 +102,28 @@ class Tables:
             if len(games):
                 probabilities[games] = actor.choose(turn, games)
         return movers, self._batch.sample_actions(probabilities)
+
+
+def take_lessons(log: Log, actors: Sequence[Actor], gae_lambda: float) -> dict[Learner, Lesson]:
+    """What came of the choices that PPO's learners among the actors made in this log."""
+    learners = {i: actor for i, actor in enumerate(actors) if isinstance(actor, Learner)}
+    choices = {i: kept for i, actor in learners.items() if (kept := actor.take_choices())}
+    values = np.zeros(log.movers.shape, np.float32)
+    for i, kept in choices.items():
+        values[log.movers == i] = kept.values
+    advantages, known = own_move_advantages(
+        np.where(log.movers == FORCED, -1, log.players),
+        values,
+        log.rewards,
+        log.ended,
+        log.discounts,
+        gae_lambda,
+    )
+    columns = (log.actions, advantages, known)
+    return {
+        learners[i]: Lesson(kept, *(each[log.movers == i] for each in columns))
+        for i, kept in choices.items()
+    }
 
 
 def _starts_a_round(observations: Array) -> Array:

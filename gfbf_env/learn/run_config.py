@@ -19,6 +19,7 @@ def _whole(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(_whole)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
+Layers = Annotated[list[Annotated[Whole, Field(ge=1, le=8192)]], Field(min_length=1, max_length=16)]
 Precision = Annotated[
     Literal["auto", "float32", "bfloat16"],
     Field(description="Of the network's products. `auto` is `bfloat16` on a CPU that has it"),
@@ -39,9 +40,7 @@ class RunConfig(BaseModel):
     )
     seed: Whole = Field(0, ge=0, lt=1 << 63, description="Seeds the weights, deals and choices")
     moves: Whole = Field(20_000_000, ge=1, description="The run's length, in whole updates")
-    hidden: list[Annotated[Whole, Field(ge=1, le=8192)]] = Field(
-        [128, 128], min_length=1, max_length=16, description="The sizes of the hidden layers"
-    )
+    hidden: Layers = Field([128, 128], description="The sizes of the hidden layers")
     device: str = Field("cpu", description="A torch device, such as `cuda`, or `auto`")
     threads: Whole = Field(0, ge=0, le=1024, description="torch's threads; 0 leaves its choice")
     checkpoint_seconds: Weight = Field(30.0, description="The time between checkpoints")

@@ -21,6 +21,8 @@ from gfbf_env.learn.descent import Descent
 from gfbf_env.learn.descent_config import DescentConfig
 from gfbf_env.learn.export import write_bot
 from gfbf_env.learn.monitoring import plot_curves, score_policy
+from gfbf_env.learn.qpg import QPG
+from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.run_config import RunConfig
 from gfbf_env.learn.sb3_config import MaskablePPOConfig
 from gfbf_env.learn.selfplay import SelfPlay
@@ -48,6 +50,8 @@ def make_trainer(config: RunConfig) -> Trainer:
         return Stages(config) if config.descent_moves or config.rivals else SelfPlay(config)
     if isinstance(config, DescentConfig):
         return Descent(config)
+    if isinstance(config, QPGConfig):
+        return Stages(config) if config.rivals else QPG(config)
     # Stable-Baselines3 takes seconds to import.
     from gfbf_env.learn.sb3_trainer import PoolSelfPlay
 

@@ -14,7 +14,7 @@ from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.handover import Handover
 from gfbf_env.learn.inputs import varying_columns
 from gfbf_env.learn.network import PolicyNetwork
-from gfbf_env.learn.rollouts import Tables
+from gfbf_env.learn.rollouts import Tables, take_lessons
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 from gfbf_env.learn.tensors import Part, arrays_under, restore_parts, save_parts
 
@@ -57,6 +57,13 @@ class SelfPlay:
         for network in (self._main.network, self._main.magnet, self.average):
             network.move_toward(other, 1.0)
 
+    def later_versions(self) -> list[Actor]:
+        """The averaged network, and the past versions that the second half of the run will keep."""
+        config = self.config
+        last = (config.moves - 1) // (config.games * config.steps) // config.past_every
+        kept = range(last // 2 + 1, last + 1)[-PAST_VERSIONS:]
+        return [Frozen(self.average, config), *(self._past[i % PAST_VERSIONS] for i in kept)]
+
     def update(self) -> dict[str, float]:
         """Play `steps` moves in every game and learn from them. Returns figures to log."""
         config = self.config
@@ -69,23 +76,22 @@ class SelfPlay:
             oldest.network.move_toward(self._main.network, 1.0)
 
         others = self._rivals or self._past[: updates // config.past_every + 1]
-        rollout = self._tables.play([self._main, self._exploiter, others[updates % len(others)]])
-        figures = {"schedule/learning_rate": rate}
-        if lesson := rollout.lessons.get(self._main):
+        actors = [self._main, self._exploiter, others[updates % len(others)]]
+        log = self._tables.play(actors)
+        lessons = take_lessons(log, actors, config.gae_lambda)
+        figures = {"schedule/learning_rate": rate} | log.figures()
+        if lesson := lessons.get(self._main):
             figures |= self._main.learn(lesson, rate, entropy, self._generator)
-        if lesson := rollout.lessons.get(self._exploiter):
+        if lesson := lessons.get(self._exploiter):
             self._exploiter.learn(
                 lesson, config.learning_rate / 2, config.exploiter_entropy, self._generator
             )
         self.average.move_toward(self._main.network, max(config.average_rate, 1 / (updates + 1)))
         self.moves += config.games * config.steps
 
-        if finished := rollout.ended.sum():
-            figures["games/moves_each"] = float(rollout.ended.size / finished)
-            figures["games/cut_off"] = float(rollout.cut_off.sum() / finished)
-        exploited = rollout.ended & (self._seating[:, 0] == EXPLOITER)
+        exploited = log.ended & (self._seating[:, 0] == EXPLOITER)
         if exploited.any():
-            figures["games/exploiter_return"] = float(rollout.rewards[exploited, 0].mean())
+            figures["games/exploiter_return"] = float(log.rewards[exploited, 0].mean())
         return figures
 
     def policy(self) -> nn.Module:
