@@ -7,7 +7,6 @@ import torch
 import gfbf_env
 from gfbf_env import Rules
 from gfbf_env.learn.action_values import Stretch, judge
-from gfbf_env.learn.actors import Frozen
 from gfbf_env.learn.config import parse_config
 from gfbf_env.learn.network import plain_network
 from gfbf_env.learn.runner import export_trainer, make_trainer
@@ -124,22 +123,6 @@ def test_it_trains_with_wild_cards_and_leaves_the_global_generator_alone(level, 
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_the_league_goes_on_from_self_play_and_meets_its_rival(monkeypatch):
-    size = 16 * 16
-    league = {"rivals": 1, "rival_moves": 1, "league_moves": size, "moves": 2 * size + 1}
-    staged, alone = (make_trainer(parse_config(TINY | each)) for each in (league, {"moves": size}))
-    alone.update(), staged.update(), staged.update()
-    torch.testing.assert_close(staged.policy().state_dict(), alone.policy().state_dict())
-    saved = staged.save()
-    assert (saved["league/critic/0.weight"][:, :-1] == alone.save()["critic/0.weight"]).all()
-
-    met, choose = set(), Frozen.choose
-    monkeypatch.setattr(Frozen, "choose", lambda own, *rest: met.add(own) or choose(own, *rest))
-    staged.update()
-    biases = {each.network.head.bias.numpy(force=True).tobytes() for each in met}
-    assert saved["rival0/average/head.bias"].tobytes() in biases
-
-
 @pytest.mark.parametrize("key", ["learning_rate", "critic_rate"])
 def test_a_rate_that_diverges_is_named(key):
     trainer = make_trainer(parse_config(TINY | {key: 1e30}))
@@ -153,7 +136,6 @@ def test_a_rate_that_diverges_is_named(key):
     [
         ({"minibatches": 17}, "minibatches must be at most games"),
         ({"steps": 1 << 21}, "games x steps"),
-        ({"rivals": 2, "moves": 56_000_000}, "moves must be over 56,000,000"),
         ({"critic_hidden": []}, "critic_hidden"),
         ({"final_entropy": 0.0}, "final_entropy"),
     ],

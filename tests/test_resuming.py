@@ -19,8 +19,7 @@ CONFIGS = {
     "ppo": "moves = 20_000\ngames = 64\nsteps = 8\nexploiter_share = 0.2\naverage_rate = 0.1",
     "descent": 'algorithm = "descent"\nmoves = 5000\nsteps = 5\npositions = 4\n'
     "[rules]\nnum_players = 2\ndeck = [4, 2]\nhand_size = 3\ngoods_to_win = 2\nmax_rounds = 6",
-    "qpg": 'algorithm = "qpg"\nmoves = 8000\ngames = 16\ncritic_hidden = [16]\n'
-    "rivals = 1\nrival_moves = 1000\nleague_moves = 5000",
+    "qpg": 'algorithm = "qpg"\nmoves = 8000\ngames = 16\ncritic_hidden = [16]',
     "maskable_ppo": 'algorithm = "maskable_ppo"\nmoves = 4000\ngames = 32\nsteps = 16',
 }
 CONFIGS["stages"] = (

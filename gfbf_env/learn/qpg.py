@@ -6,7 +6,6 @@ can be read. With little noise and small steps, the policy can settle where it b
 
 import copy
 import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +16,14 @@ from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import Array
 from gfbf_env.learn.action_values import Stretch, judge
-from gfbf_env.learn.actors import Actor, Frozen, Turn
+from gfbf_env.learn.actors import Frozen, Turn
 from gfbf_env.learn.inputs import Columns, pick, varying_columns
 from gfbf_env.learn.network import PolicyNetwork, plain_network
 from gfbf_env.learn.qpg_config import QPGConfig
-from gfbf_env.learn.rollouts import Tables
+from gfbf_env.learn.rollouts import FORCED, Tables
 from gfbf_env.learn.soap import Soap
 from gfbf_env.learn.tensors import Part, arrays_under, restore_parts, save_parts
 
-MAIN = 0
 _ACTIONS_WITHOUT_WILDS = 4
 _FIGURES = ("policy/entropy", "loss/value")
 # Revival fades out between these log-probabilities, so that no capacity goes on hopeless actions.
@@ -33,7 +31,7 @@ _RARE, _HOPELESS = -5.0, -10.0
 
 
 class _Choices(NamedTuple):
-    inputs: Array  # the policy's, then the hidden cards, then which rival is at the table
+    inputs: Array  # the policy's, then the hidden cards
     masks: Array
     played: Array
 
@@ -41,13 +39,10 @@ class _Choices(NamedTuple):
 class _Explorer(Frozen):
     """The policy with some random choices, which keeps what it saw and did."""
 
-    def __init__(
-        self, network: PolicyNetwork, config: QPGConfig, columns: Columns, company: Array
-    ) -> None:
+    def __init__(self, network: PolicyNetwork, config: QPGConfig, columns: Columns) -> None:
         super().__init__(network, config)
         self._exploration = config.exploration
         self._columns = np.concatenate(columns)
-        self._company = company
         self._kept: list[_Choices] = []
 
     def choose(self, turn: Turn, games: Array) -> Array:
@@ -57,7 +52,7 @@ class _Explorer(Frozen):
         if np.isnan(own).any():
             raise ValueError("training diverged: the policy is NaN. Lower the learning rates")
         played = (1 - self._exploration) * own + self._exploration * at_random
-        inputs = np.hstack([pick(turn.views, games, self._columns), self._company[games]])
+        inputs = pick(turn.views, games, self._columns)
         self._kept.append(_Choices(inputs, masks, played))
         return played
 
@@ -67,57 +62,35 @@ class _Explorer(Frozen):
 
 
 class QPG:
-    """In `rival_share` of the games, the network has one seat and a rival has all the others."""
-
-    def __init__(self, config: QPGConfig, rivals: Sequence[Actor] = ()) -> None:
+    def __init__(self, config: QPGConfig) -> None:
         self.config = config
         self.moves = 0
         players = config.rules.num_players
-        shared = int(config.games * config.rival_share) if rivals else 0
-        opponents = np.full(config.games, MAIN)
-        opponents[:shared] = np.resize(np.arange(len(rivals)) + 1, shared)
-        # Each minibatch is a run of games, and should hold every kind of table.
-        np.random.default_rng(config.seed).shuffle(opponents)
-        seating = np.tile(opponents[:, None], players)
-        seating[:, 0] = MAIN
-        self._tables = Tables(config, seating)
-        self._with_rival = opponents != MAIN
+        self._tables = Tables(config, np.zeros((config.games, players), np.int64))
 
         generator = torch.Generator().manual_seed(config.seed)
         columns = varying_columns(config.rules, config.observation, with_secrets=True)
         network = PolicyNetwork(columns._replace(secret=columns.secret[:0]), config.hidden)
-        company = np.eye(len(rivals) + 1, dtype=np.int8)[opponents, 1:]
-        self._explorer = _Explorer(network.initialise(generator), config, columns, company)
-        self._actors = [self._explorer, *rivals]
+        self._explorer = _Explorer(network.initialise(generator), config, columns)
         self._network, device = self._explorer.network, self._explorer.device
         self._average = copy.deepcopy(self._network)
         self._policy_steps = Soap([*self._network.layers, self._network.head]).to(device)
 
         self._actions = ACTIONS if config.rules.wild_cards else _ACTIONS_WITHOUT_WILDS
-        inputs = sum(map(len, columns)) + len(rivals)
+        inputs = sum(map(len, columns))
         sizes = [inputs, *config.critic_hidden, (self._actions + 1) * players]
         self._critic = plain_network(sizes, generator).to(device)
         self._critic_steps = Soap(self._critic).to(device)
-
-    @torch.no_grad()
-    def go_on_from(self, other: "QPG") -> None:
-        """Take the policy and the critic of a run without rivals."""
-        for network in (self._network, self._average):
-            network.move_toward(other._average, 1.0)
-        for own, theirs in zip(self._critic.parameters(), other._critic.parameters(), strict=True):
-            own.zero_()[..., : theirs.shape[-1]] = theirs
 
     def update(self) -> dict[str, float]:
         """Play `steps` moves in every game and learn from them. Returns figures to log."""
         config = self.config
         schedule = config.schedule(self.moves / config.moves)
-        log = self._tables.play(self._actors)
+        log = self._tables.play([self._explorer])
         figures = {"schedule/learning_rate": schedule[0]} | log.figures()
-        if (against := log.ended & self._with_rival).any():
-            figures["games/return_against_rivals"] = float(log.rewards[against, 0].mean())
 
         choices = self._explorer.take_choices()
-        own = log.movers == MAIN
+        own = log.movers != FORCED
         places = own.cumsum().reshape(own.shape) - 1
         edges = np.linspace(0, config.games, config.minibatches + 1).astype(int)
         terms = []

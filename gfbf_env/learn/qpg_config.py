@@ -6,8 +6,6 @@ from pydantic import Field
 
 from gfbf_env.learn.run_config import MAX_ROLLOUT, Layers, RunConfig, Share, Whole
 
-_LEAGUE_RATES = 4
-
 
 class QPGConfig(RunConfig):
     """One network in every seat, led by a critic that values each action for each player."""
@@ -36,26 +34,6 @@ class QPGConfig(RunConfig):
     average_rate: float = Field(
         0.008, gt=0, le=1, description="How far the exported weights move in each update"
     )
-    rivals: Whole = Field(0, ge=0, le=16, description="PPO runs from other seeds, to play last")
-    rival_moves: Whole = Field(20_000_000, ge=1, description="How many of `moves` train each")
-    league_moves: Whole = Field(16_000_000, ge=1, description="And how many are in their league")
-    rival_share: Share = Field(0.4, description="The share of the league's games with a rival")
-
-    @property
-    def self_play_moves(self) -> int:
-        league = self.rivals * self.rival_moves + self.league_moves if self.rivals else 0
-        return self.moves - league
-
-    def league(self) -> "QPGConfig":
-        """The settings of the last `league_moves`."""
-        return self.model_copy(
-            update={
-                "moves": self.league_moves,
-                "learning_rate": _LEAGUE_RATES * self.final_learning_rate,
-                "critic_rate": _LEAGUE_RATES * self.final_critic_rate,
-                "entropy": self.final_entropy,
-            }
-        )
 
     def schedule(self, done: float) -> tuple[float, float, float]:
         """The policy's rate, the critic's, and the entropy bonus. Each falls geometrically."""
@@ -71,8 +49,3 @@ class QPGConfig(RunConfig):
             raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
         if self.minibatches > self.games:
             raise ValueError("minibatches must be at most games, since each takes whole games")
-        if self.self_play_moves < 1:
-            raise ValueError(
-                f"moves must be over {self.moves - self.self_play_moves:,}, "
-                "since it includes each rival's rival_moves, and league_moves"
-            )

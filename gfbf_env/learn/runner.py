@@ -51,7 +51,7 @@ def make_trainer(config: RunConfig) -> Trainer:
     if isinstance(config, DescentConfig):
         return Descent(config)
     if isinstance(config, QPGConfig):
-        return Stages(config) if config.rivals else QPG(config)
+        return QPG(config)
     # Stable-Baselines3 takes seconds to import.
     from gfbf_env.learn.sb3_trainer import PoolSelfPlay
 

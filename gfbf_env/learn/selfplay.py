@@ -57,13 +57,6 @@ class SelfPlay:
         for network in (self._main.network, self._main.magnet, self.average):
             network.move_toward(other, 1.0)
 
-    def later_versions(self) -> list[Actor]:
-        """The averaged network, and the past versions that the second half of the run will keep."""
-        config = self.config
-        last = (config.moves - 1) // (config.games * config.steps) // config.past_every
-        kept = range(last // 2 + 1, last + 1)[-PAST_VERSIONS:]
-        return [Frozen(self.average, config), *(self._past[i % PAST_VERSIONS] for i in kept)]
-
     def update(self) -> dict[str, float]:
         """Play `steps` moves in every game and learn from them. Returns figures to log."""
         config = self.config

@@ -18,8 +18,6 @@ from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.state import Array
 from gfbf_env.learn.actors import Actor, Frozen
 from gfbf_env.learn.descent import Descent
-from gfbf_env.learn.qpg import QPG
-from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.selfplay import SelfPlay
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
 from gfbf_env.learn.targets import Target
@@ -30,14 +28,24 @@ _RIVALS_SHARE = 0.6
 
 
 class _Stage(NamedTuple):
-    trainer: Descent | SelfPlay | QPG
+    trainer: Descent | SelfPlay
     hand_on: Callable[[], None] = lambda: None  # keeps the next stages' starts up to date
 
 
 class Stages:
-    def __init__(self, config: SelfPlayConfig | QPGConfig) -> None:
-        self._stages = _qpg_stages(config) if isinstance(config, QPGConfig) else _ppo_stages(config)
-        self._last = list(self._stages.values())[-1].trainer
+    def __init__(self, config: SelfPlayConfig) -> None:
+        main = self._last = SelfPlay(config.model_copy(update={"moves": config.self_play_moves}))
+        self._stages: dict[str, _Stage] = {}
+        if config.descent_moves:
+            descent = Descent(config.descent())
+            self._stages["descent"] = _Stage(descent, lambda: main.start_from(descent.policy()))
+        self._stages["self_play"] = _Stage(main)
+        if config.rivals:
+            rivals = [SelfPlay(each) for each in _rival_configs(config)]
+            league = self._last = SelfPlay(_league_config(config), _opponents(config, rivals))
+            self._stages["self_play"] = _Stage(main, lambda: league.go_on_from(main.average))
+            self._stages |= {f"rival{i}": _Stage(rival) for i, rival in enumerate(rivals)}
+            self._stages["league"] = _Stage(league)
 
     @property
     def moves(self) -> int:
@@ -65,37 +73,6 @@ class Stages:
     def restore(self, arrays: dict[str, Array]) -> None:
         for name, stage in self._stages.items():
             stage.trainer.restore(arrays_under(arrays, name))
-
-
-def _qpg_stages(config: QPGConfig) -> dict[str, _Stage]:
-    main = QPG(config.model_copy(update={"moves": config.self_play_moves}))
-    # Without the magnet a run wanders, so its past versions are opponents of many habits.
-    shared = {name: getattr(config, name) for name in ("rules", "observation", "device")}
-    base = SelfPlayConfig(moves=config.rival_moves, magnet_weight=0.0, **shared)
-    seeds = range(config.seed + 1, config.seed + 1 + config.rivals)
-    rivals = [SelfPlay(base.model_copy(update={"seed": seed % (1 << 63)})) for seed in seeds]
-    league = QPG(config.league(), [each for rival in rivals for each in rival.later_versions()])
-    return {
-        "self_play": _Stage(main, lambda: league.go_on_from(main)),
-        **{f"rival{i}": _Stage(rival) for i, rival in enumerate(rivals)},
-        "league": _Stage(league),
-    }
-
-
-def _ppo_stages(config: SelfPlayConfig) -> dict[str, _Stage]:
-    main = SelfPlay(config.model_copy(update={"moves": config.self_play_moves}))
-    stages: dict[str, _Stage] = {}
-    if config.descent_moves:
-        descent = Descent(config.descent())
-        stages["descent"] = _Stage(descent, lambda: main.start_from(descent.policy()))
-    stages["self_play"] = _Stage(main)
-    if config.rivals:
-        rivals = [SelfPlay(each) for each in _rival_configs(config)]
-        league = SelfPlay(_league_config(config), _opponents(config, rivals))
-        stages["self_play"] = _Stage(main, lambda: league.go_on_from(main.average))
-        stages |= {f"rival{i}": _Stage(rival) for i, rival in enumerate(rivals)}
-        stages["league"] = _Stage(league)
-    return stages
 
 
 def _rival_configs(config: SelfPlayConfig) -> list[SelfPlayConfig]:
