@@ -136,6 +136,7 @@ def test_a_rate_that_diverges_is_named(key):
     [
         ({"minibatches": 17}, "minibatches must be at most games"),
         ({"steps": 1 << 21}, "games x steps"),
+        ({"algorithm": "ppo"}, "'critic_hidden' for this algorithm. It needs algorithm = 'qpg'"),
         ({"critic_hidden": []}, "critic_hidden"),
         ({"final_entropy": 0.0}, "final_entropy"),
     ],

@@ -98,6 +98,8 @@ def _table(rules: Any) -> dict[str, Any]:
 
 
 def _unknown_key(key: str, valid: list[str]) -> str:
+    if owners := [repr(name) for name, model in ALGORITHMS.items() if key in model.model_fields]:
+        return f"unknown key {key!r} for this algorithm. It needs algorithm = {' or '.join(owners)}"
     guess = nearest(key, [*valid, *RULE_KEYWORDS], cutoff=0)
     if guess in RULE_KEYWORDS:
         guess = f"rules.{guess}"

@@ -22,7 +22,8 @@ from gfbf_env.learn.network import PolicyNetwork, plain_network
 from gfbf_env.learn.qpg_config import QPGConfig
 from gfbf_env.learn.rollouts import FORCED, Tables
 from gfbf_env.learn.soap import Soap
-from gfbf_env.learn.tensors import Part, arrays_under, restore_parts, save_parts
+from gfbf_env.learn.table_trainer import TableTrainer
+from gfbf_env.learn.tensors import Part
 
 _ACTIONS_WITHOUT_WILDS = 4
 _FIGURES = ("policy/entropy", "loss/value")
@@ -61,7 +62,7 @@ class _Explorer(Frozen):
         return _Choices(*map(np.concatenate, zip(*kept, strict=True))) if kept else None
 
 
-class QPG:
+class QPG(TableTrainer):
     def __init__(self, config: QPGConfig) -> None:
         self.config = config
         self.moves = 0
@@ -112,15 +113,6 @@ class QPG:
 
     def policy(self) -> nn.Module:
         return self._average.on_whole_observations(SIZES[self.config.observation])
-
-    def save(self) -> dict[str, Array]:
-        games = {f"games/{name}": array for name, array in self._tables.save().items()}
-        return save_parts(self._parts()) | games | {"moves": np.array(self.moves)}
-
-    def restore(self, arrays: dict[str, Array]) -> None:
-        self.moves = int(arrays["moves"])
-        restore_parts(self._parts(), arrays)
-        self._tables.restore(arrays_under(arrays, "games"))
 
     def _parts(self) -> dict[str, Part]:
         return {

@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.actors import Actor, Frozen, Learner
 from gfbf_env.learn.export import varied_positions
 from gfbf_env.learn.handover import Handover
@@ -16,13 +15,14 @@ from gfbf_env.learn.inputs import varying_columns
 from gfbf_env.learn.network import PolicyNetwork
 from gfbf_env.learn.rollouts import Tables, take_lessons
 from gfbf_env.learn.selfplay_config import SelfPlayConfig
-from gfbf_env.learn.tensors import Part, arrays_under, restore_parts, save_parts
+from gfbf_env.learn.table_trainer import TableTrainer
+from gfbf_env.learn.tensors import Part
 
 MAIN, EXPLOITER, PAST = range(3)
 PAST_VERSIONS = 8
 
 
-class SelfPlay:
+class SelfPlay(TableTrainer):
     """`rivals`, if there are any, take the place of past versions."""
 
     def __init__(self, config: SelfPlayConfig, rivals: Sequence[Actor] = ()) -> None:
@@ -90,16 +90,6 @@ class SelfPlay:
     def policy(self) -> nn.Module:
         own = self.average.on_whole_observations(SIZES[self.config.observation])
         return Handover(own) if self.config.handover else own
-
-    def save(self) -> dict[str, Array]:
-        """Everything that the rest of the run depends on, as plain arrays."""
-        games = {f"games/{name}": array for name, array in self._tables.save().items()}
-        return save_parts(self._parts()) | games | {"moves": np.array(self.moves)}
-
-    def restore(self, arrays: dict[str, Array]) -> None:
-        self.moves = int(arrays["moves"])
-        restore_parts(self._parts(), arrays)
-        self._tables.restore(arrays_under(arrays, "games"))
 
     def _parts(self) -> dict[str, Part]:
         return {
