@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from gfbf_env.learn.run_config import MAX_ROLLOUT, Layers, RunConfig, Share, Whole
+from gfbf_env.learn.run_config import Layers, RunConfig, Share, Whole, check_rollout
 
 
 class QPGConfig(RunConfig):
@@ -45,7 +45,6 @@ class QPGConfig(RunConfig):
         )
 
     def model_post_init(self, _: Any) -> None:
-        if self.games * self.steps > MAX_ROLLOUT:
-            raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
+        check_rollout(self.games, self.steps)
         if self.minibatches > self.games:
             raise ValueError("minibatches must be at most games, since each takes whole games")

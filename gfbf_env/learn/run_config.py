@@ -11,6 +11,11 @@ CONFIG_FORMAT = 1
 MAX_ROLLOUT = 1 << 24
 
 
+def check_rollout(games: int, steps: int) -> None:
+    if games * steps > MAX_ROLLOUT:
+        raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
+
+
 def _whole(value: Any) -> Any:
     """TOML reads 5e7 as a float."""
     return int(value) if isinstance(value, float) and value.is_integer() else value

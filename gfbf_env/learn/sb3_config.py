@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gfbf_env.learn.run_config import MAX_ROLLOUT, RunConfig, Share, Weight, Whole
+from gfbf_env.learn.run_config import RunConfig, Share, Weight, Whole, check_rollout
 
 
 class MaskablePPOConfig(RunConfig):
@@ -28,8 +28,7 @@ class MaskablePPOConfig(RunConfig):
     latest_share: Share = Field(0.8, description="The share of opponents that are the newest one")
 
     def model_post_init(self, _: Any) -> None:
-        if self.games * self.steps > MAX_ROLLOUT:
-            raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
+        check_rollout(self.games, self.steps)
         if self.games * self.steps % self.minibatch == 1:
             # MaskablePPO would scale the last move's advantage by the spread of one number.
             raise ValueError("games x steps leaves a last minibatch of one move: change minibatch")

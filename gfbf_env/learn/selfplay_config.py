@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from gfbf_env.learn.descent_config import DescentConfig, why_no_descent
-from gfbf_env.learn.run_config import MAX_ROLLOUT, Precision, RunConfig, Share, Weight, Whole
+from gfbf_env.learn.run_config import Precision, RunConfig, Share, Weight, Whole, check_rollout
 from gfbf_env.rules import Rules
 
 _SHARED_WITH_DESCENT = ("rules", "seed", "hidden", "device", "precision")
@@ -65,8 +65,7 @@ class SelfPlayConfig(RunConfig):
         return DescentConfig(moves=self.descent_moves, **shared)
 
     def model_post_init(self, _: Any) -> None:
-        if self.games * self.steps > MAX_ROLLOUT:
-            raise ValueError(f"games x steps must be at most {MAX_ROLLOUT:,}")
+        check_rollout(self.games, self.steps)
         if self.exploiter_share + self.past_share > 1:
             raise ValueError("exploiter_share and past_share must add up to at most 1")
         if self.handover and (self.rules != Rules(num_players=2) or self.observation == "table"):
