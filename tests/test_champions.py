@@ -14,6 +14,12 @@ RULES = {
     "champion-4p-wild": Rules(4, wild_cards=("greedy", "sad")),
     "champion-5p": Rules(5),
 }
+CONFIGS = {"champion-3p": "champion-3p-qpg", "champion-5p": "champion-5p-qpg"}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_released_config_name_keeps_its_algorithm_and_keys(name):
+    assert load_config(name, {"rivals": 2}).algorithm == "ppo"
 
 
 def test_every_shipped_champion_is_tested():
@@ -23,7 +29,7 @@ def test_every_shipped_champion_is_tested():
 @pytest.mark.parametrize(("name", "rules"), RULES.items())
 def test_a_champion_is_small_and_is_what_its_config_trains(name, rules):
     assert (SHIPPED / f"{name}.onnx").stat().st_size < 2_000_000
-    bot, config = load_bot("champion", rules=rules), load_config(name)
+    bot, config = load_bot("champion", rules=rules), load_config(CONFIGS.get(name, name))
     assert bot.rules == config.rules == rules
     assert bot.metadata["training"]["moves"] >= config.moves
     trained_by = bot.metadata["training"]["config"]
