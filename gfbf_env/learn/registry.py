@@ -27,6 +27,7 @@ ALGORITHMS = {
     "maskable_ppo": _in_folder("maskable_ppo", "MaskablePPOConfig", "trainer:MaskablePPOTrainer"),
     "descent": _in_folder("descent", "DescentConfig", "trainer:DescentTrainer"),
     "qpg": _in_folder("qpg", "QPGConfig", "trainer:QPGTrainer"),
+    "tabular": _in_folder("tabular", "TabularConfig", "trainer:TabularTrainer"),
     "tree": _in_folder("tree", "TreeConfig", "trainer:TreeTrainer"),
 }
 DEFAULT_ALGORITHM = "ppo"

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-_MOMENTUM = 0.5  # more makes self-play overshoot, and so cycle
+_SELF_PLAY_MOMENTUM = 0.5  # more makes self-play overshoot, and so cycle
 _SQUARES_DECAY = 0.99
 _COVARIANCE_DECAY = 0.99
 _WARM_UP = 30
@@ -22,8 +22,9 @@ class Soap(nn.Module):
 
     steps: Tensor
 
-    def __init__(self, layers: Iterable[nn.Module]) -> None:
+    def __init__(self, layers: Iterable[nn.Module], momentum: float = _SELF_PLAY_MOMENTUM) -> None:
         super().__init__()
+        self._momentum = momentum
         self._layers = [layer for layer in layers if isinstance(layer, nn.Linear)]
         self.moments = nn.ModuleList(_Moments(layer) for layer in self._layers)
         self.register_buffer("steps", torch.tensor(0))
@@ -33,11 +34,12 @@ class Soap(nn.Module):
         """Follow the layers' gradients, and clear them."""
         steps = int(self.steps.add_(1))
         rate *= min(1, steps / _WARM_UP)
-        rate *= math.sqrt(1 - _SQUARES_DECAY**steps) / (1 - _MOMENTUM**steps)
+        rate *= math.sqrt(1 - _SQUARES_DECAY**steps) / (1 - self._momentum**steps)
         rotate = steps % _ROTATE_EVERY == 0 or steps in _FIRST_ROTATIONS
         for layer, moments in zip(self._layers, self.moments, strict=True):
             assert layer.weight.grad is not None and layer.bias.grad is not None
-            direction = moments(torch.column_stack([layer.weight.grad, layer.bias.grad]), rotate)
+            gradient = torch.column_stack([layer.weight.grad, layer.bias.grad])
+            direction = moments(gradient, self._momentum, rotate)
             layer.weight.sub_(direction[:, :-1], alpha=rate)
             layer.bias.sub_(direction[:, -1], alpha=rate)
             layer.zero_grad()
@@ -56,13 +58,13 @@ class _Moments(nn.Module):
         self.left_spread, self.right_spread = _buffer(rows, rows), _buffer(columns, columns)
         self.left, self.right = _buffer(rows, rows), _buffer(columns, columns)
 
-    def forward(self, gradient: Tensor, rotate: bool) -> Tensor:
+    def forward(self, gradient: Tensor, momentum: float, rotate: bool) -> Tensor:
         self.left_spread.addmm_(gradient, gradient.T, beta=_COVARIANCE_DECAY)
         self.right_spread.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
         if rotate:
             self._rotate_axes()
         gradient = self.left.T @ gradient @ self.right
-        self.mean.lerp_(gradient, 1 - _MOMENTUM)
+        self.mean.lerp_(gradient, 1 - momentum)
         self.squares.lerp_(gradient.square(), 1 - _SQUARES_DECAY)
         return self.left @ (self.mean / self.squares.sqrt().add_(1e-9)) @ self.right.T
 

@@ -1,0 +1,9 @@
+"""Regret matching on a table of every two-player position, and a network that learns the result.
+
+From config to gradient step, read:
+
+1. config.py and trainer.py: the settings, and the two stages.
+2. plans.py and graph.py: what can happen in a round, and every position with its card counts.
+3. table.py and regret_matching.py: the bot's policy, and the responders that it learns against.
+4. examples.py and distillation.py: the network's training data, and its gradient step.
+"""
