@@ -4,6 +4,7 @@ From config to gradient step, read:
 
 1. config.py and trainer.py: the settings, and the two stages.
 2. plans.py and graph.py: what can happen in a round, and every position with its card counts.
-3. table.py and regret_matching.py: the bot's policy, and the responders that it learns against.
+3. table.py, regret_matching.py and teacher.py: the policies, one group's update, and who plays.
 4. examples.py and distillation.py: the network's training data, and its gradient step.
+5. tabulation.py: from a network back to a table, for the network's own exploiters.
 """

@@ -13,21 +13,21 @@ class TabularConfig(RunConfig):
     algorithm: Literal["tabular"] = Field("tabular", description="The algorithm")
     observation: Literal["counts"] = Field("counts", description="The bot's observation level")
     moves: Whole = Field(100_000_000, ge=1, description="The run's length, rounded up to an update")
-    hidden: Layers = Field([256, 256], description="The sizes of the hidden layers")
+    hidden: Layers = Field([192, 192, 192], description="The sizes of the hidden layers")
     checkpoint_seconds: Weight = Field(300.0, description="The time between checkpoints")
     precision: Precision = "auto"
     table_share: float = Field(
         0.2, gt=0, lt=1, description="The share of the moves in which the table learns"
     )
-    sweeps: Whole = Field(30, ge=1, description="The table's sweeps in each update")
-    warm_up: Whole = Field(12, ge=0, description="The updates before the first exploiter joins")
+    sweeps: Whole = Field(6, ge=1, description="The table's sweeps in each update")
+    warm_up: Whole = Field(60, ge=0, description="The updates before the first exploiter joins")
     exploiters: Whole = Field(
         3, ge=1, le=16, description="Exploiters that the table meets. Each update replaces one"
     )
     told_share: float = Field(
         0.15, gt=0, le=1, description="The weight of the responder who is told the deal"
     )
-    heuristic_share: Share = Field(0.0, description="The weight of `heuristic` as an opponent")
+    heuristic_share: Share = Field(0.005, description="The weight of `heuristic` as an opponent")
     peak_decay: Share = Field(
         0.999, description="What each visit leaves of a view's largest past weight"
     )
@@ -35,9 +35,9 @@ class TabularConfig(RunConfig):
     minibatch: Whole = Field(
         2048, ge=1, le=65_536, description="Decisions in each of the network's gradient steps"
     )
-    steps: Whole = Field(3000, ge=1, description="Gradient steps between exploiters of the network")
+    steps: Whole = Field(1500, ge=1, description="Gradient steps between exploiters of the network")
     learning_rate: float = Field(
-        3e-3, gt=0, description="SOAP's first step size, which falls linearly to 0"
+        0.01, gt=0, description="SOAP's first step size, which falls linearly to 0"
     )
 
     def model_post_init(self, _: object) -> None:

@@ -15,19 +15,21 @@ from gfbf_env.learn.tabular.tabulation import tabulate
 from gfbf_env.learn.tabular.teacher import Teacher
 
 _MOMENTUM = 0.9
+_VISITS_POWER = 0.7  # below 1, since the next exploiter will go where the last ones did not
 _LEAST_VISITS, _LEAST_ERROR = 1e-8, 0.01
 _ERROR_RATE = 0.5
 _ROWS_AT_ONCE = 4096
-_POWER, _EPOWER = 0.5, 1.0
 
 
 class Student:
-    def __init__(self, config: TabularConfig, teacher: Teacher) -> None:
+    def __init__(
+        self, config: TabularConfig, teacher: Teacher, columns: Columns | None = None
+    ) -> None:
         self._teacher, self._minibatch = teacher, config.minibatch
         self._device = choose_device(config.device)
         self._precision = choose_precision(config.precision, self._device)
         self._views, self._seats = bots_seats(teacher.graph, teacher.views)
-        self.network = PolicyNetwork(self._varying_columns(), config.hidden)
+        self.network = PolicyNetwork(columns or self._varying_columns(), config.hidden)
         self.network.initialise(torch.Generator().manual_seed(config.seed)).to(self._device)
         self.optimiser = Soap([*self.network.layers, self.network.head], _MOMENTUM)
         self.optimiser.to(self._device)
@@ -39,7 +41,7 @@ class Student:
     def learn(self, rates: Array, rng: np.random.Generator) -> float:
         """A gradient step for each step size. Returns the mean distance to the table's policy."""
         visits = np.maximum(self._teacher.table.peaks[self._views], self.visits)
-        chances = (visits + _LEAST_VISITS) ** _POWER * (self.errors + _LEAST_ERROR) ** _EPOWER
+        chances = (visits + _LEAST_VISITS) ** _VISITS_POWER * (self.errors + _LEAST_ERROR)
         count = len(rates) * self._minibatch
         seats = rng.permutation(self._seats.repeat(rng.multinomial(count, chances / chances.sum())))
         examples = self._examples(seats, count, int(rng.integers(1 << 63)))
@@ -84,7 +86,6 @@ class Student:
         )
 
     def _varying_columns(self) -> Columns:
-        """The others stand for what the table does not know, such as the round's number."""
         seats = np.random.default_rng(0).choice(self._seats, 1 << 17)
         seen = self._examples(seats, len(seats), 0).observations
         varying = np.flatnonzero(seen.min(axis=0) < seen.max(axis=0))

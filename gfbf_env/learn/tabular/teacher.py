@@ -20,9 +20,8 @@ from gfbf_env.learn.tabular.table import (
 from gfbf_env.learn.tabular.tabulation import tabulate
 
 _HEURISTIC, _FIRST_EXPLOITER = TOLD + 1, TOLD + 2
-_EXPLOITER_SWEEPS = 30
-_FULL_SWEEPS = 2  # at first, so that every value has been backed up
-_MOST_UPDATES = 60  # that an average remembers, since the responders change
+_EXPLOITER_SWEEPS = 15
+_FULL_SWEEPS = 2  # at the start, so that every position has a value
 # A sweep takes each group that a responder visits this often in a game, and a sample of the rest.
 _SURE_VISITS, _LEAST_CHANCE = 0.01, 0.01
 
@@ -49,7 +48,6 @@ class Teacher:
         if joined:
             player = _FIRST_EXPLOITER + (joined - 1) % config.exploiters
             metrics["table/exploiter_return"] = self._exploit(table, player, rng)
-            np.minimum(table.updates, _MOST_UPDATES, out=table.updates)
         exploiters = min(joined, config.exploiters)
         shares = np.zeros(len(self.views.at))
         shares[TOLD], shares[_HEURISTIC] = config.told_share, config.heuristic_share
@@ -65,7 +63,7 @@ class Teacher:
             regret_decay=config.regret_decay,
             slip=0.002,
             least_rate=0.0,
-            peak_decay=config.peak_decay,
+            peak_decay=config.peak_decay if joined > 1 else 0.0,
         )
         learned = sum(self._sweep(table, settings, rng) for _ in range(config.sweeps))
         metrics["table/told_return"] = self._return_of(TOLD)
@@ -114,7 +112,7 @@ class Teacher:
         graph, views = self.graph, self.views
         visits = np.add.reduceat(table.visits[settings.responders], 2 * graph.group_starts[:-1], 1)
         chances = np.sqrt(visits.max(axis=0, initial=0) / _SURE_VISITS) + _LEAST_CHANCE
-        chosen = (rng.random(len(chances)) < chances) | (table.updates < _FULL_SWEEPS)
+        chosen = (rng.random(len(chances)) < chances) | (self.table.updates < _FULL_SWEEPS)
         improve(graph, views, table, rng.permutation(np.flatnonzero(chosen)), settings)
         return int(np.diff(views.of_group)[:: len(views.at)][chosen].sum())
 

@@ -5,6 +5,7 @@ from torch import nn
 
 from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.state import Array
+from gfbf_env.learn.common.columns import saved_columns
 from gfbf_env.learn.common.state import Part, load_parts, nest, save_parts
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.tabular.config import TabularConfig
@@ -45,10 +46,14 @@ class TabularTrainer:
     def state_dict(self) -> StateDict:
         counts = {"moves": np.array(self.moves), "table_updates": np.array(self._table_updates)}
         arrays = {name: array.copy() for name, array in self._arrays().items()}
-        return save_parts(self._parts()) | counts | arrays
+        return (
+            save_parts(self._parts()) | self._student.network.columns.state_dict() | counts | arrays
+        )
 
     def load_state_dict(self, state: StateDict) -> None:
         self.moves, self._table_updates = int(state["moves"]), int(state["table_updates"])
+        columns = saved_columns(state, self._student.network.columns, self.config.observation)
+        self._student = Student(self.config, self._teacher, columns)
         for name, array in self._arrays().items():
             array[:] = state[name].reshape(array.shape)
         load_parts(self._parts(), state)
