@@ -132,7 +132,7 @@ def test_a_bot_of_format_1_plays_as_it_did():
     np.testing.assert_allclose(bot.probabilities(rows, masks), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("algorithm", ["ppo", "maskable_ppo", "descent", "qpg", "tree"])
+@pytest.mark.parametrize("algorithm", ["ppo", "maskable_ppo", "descent", "qpg", "tree", "tabular"])
 def test_a_run_of_format_1_opens_and_continues(algorithm, tmp_path):
     folder = shutil.copytree(FORMATS / f"run-v1-{algorithm}", tmp_path / "run")
     config = load_config(folder / "config.toml")

@@ -12,6 +12,7 @@ from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.descent.config import DescentConfig
 from gfbf_env.learn.ppo.config import PPOConfig
 from gfbf_env.learn.qpg.config import QPGConfig
+from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tree.config import TreeConfig
 
 TABLES = {
@@ -20,8 +21,9 @@ TABLES = {
     "`qpg` key": QPGConfig,
     "`descent` key": DescentConfig,
     "`tree` key": TreeConfig,
+    "`tabular` key": TabularConfig,
 }
-PAGES = {"`tree` key": "round-trees.md"}
+PAGES = {"`tree` key": "round-trees.md", "`tabular` key": "two-players.md"}
 
 
 def key_rows(model):

@@ -31,7 +31,7 @@ class Examples(NamedTuple):
 
 class _Walk(NamedTuple):
     examples: Examples
-    count: Array  # [1]: the examples written
+    written: Array  # [1]: how many examples
     generator: Array  # [1]
 
 
@@ -51,7 +51,7 @@ def draw_examples(
     )
     walk = _Walk(examples, np.zeros(1, np.int64), np.array([seed], np.uint64))
     _play_rounds(graph, views, table, games, seats, count, games[:1].copy(), walk)
-    return Examples(*(part[: min(count, walk.count[0])] for part in examples))
+    return Examples(*(part[: min(count, walk.written[0])] for part in examples))
 
 
 @kernel
@@ -66,7 +66,7 @@ def _play_rounds(
     walk: _Walk,
 ) -> None:
     for seat in seats:
-        if walk.count[0] >= count:
+        if walk.written[0] >= count:
             return
         start, role = divmod(seat, 2)
         scratch[0] = games[start]
@@ -153,8 +153,8 @@ def _flip_or_pass(game: Game, view: int, chance: float, walk: _Walk) -> bool:
 @compiled
 def _note(game: Game, view: int, walk: _Walk) -> int:
     """Add the holder's decision, and return its row."""
-    row = walk.count[0]
-    walk.count[0] += 1
+    row = walk.written[0]
+    walk.written[0] += 1
     show_present(game, game.holder, walk.examples.observations[row])
     put_mask(walk.examples.masks[row], legal_actions(game))
     walk.examples.views[row] = view

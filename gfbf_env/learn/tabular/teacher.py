@@ -60,10 +60,10 @@ class Teacher:
             greed=1.0 * (players[1:] >= _FIRST_EXPLOITER),
             learns=players != _HEURISTIC,
             iterations=6,
-            regret_decay=config.regret_decay,
+            regret_decay=0.9995,
             slip=0.002,
             least_rate=0.0,
-            peak_decay=config.peak_decay if joined > 1 else 0.0,
+            peak_decay=0.999 if joined > 1 else 0.0,  # the warm-up leaves no peaks
         )
         learned = sum(self._sweep(table, settings, rng) for _ in range(config.sweeps))
         metrics["table/told_return"] = self._return_of(TOLD)
