@@ -82,7 +82,9 @@ def test_a_champion_beats_the_heuristic_and_every_style(rules):
     champion = load_bot("champion", rules=rules)
     for opponent in ("heuristic", *STYLES):
         games = 3000 if opponent == "heuristic" else 600
-        assert evaluate(champion, opponent, games=games, rules=rules).interval[0] > 0, opponent
+        score = evaluate(champion, opponent, games=games, rules=rules)
+        assert score.interval[0] > 0, opponent
+        assert opponent != "heuristic" or score.draw_rate < 0.02
 
 
 def test_the_open_deck_champion_is_nearly_unexploitable():

@@ -12,12 +12,12 @@ class TabularConfig(RunConfig):
 
     algorithm: Literal["tabular"] = Field("tabular", description="The algorithm")
     observation: Literal["counts"] = Field("counts", description="The bot's observation level")
-    moves: Whole = Field(90_000_000, ge=1, description="The run's length, rounded up to an update")
+    moves: Whole = Field(66_000_000, ge=1, description="The run's length, rounded up to an update")
     hidden: Layers = Field([192, 192, 192], description="The sizes of the hidden layers")
     checkpoint_seconds: Weight = Field(300.0, description="The time between checkpoints")
     precision: Precision = "auto"
     table_share: float = Field(
-        0.27, gt=0, lt=1, description="The share of the moves in which the table learns"
+        0.2, gt=0, lt=1, description="The share of the moves in which the table learns"
     )
     sweeps: Whole = Field(6, ge=1, description="The table's sweeps in each update")
     warm_up: Whole = Field(25, ge=0, description="The updates before the first exploiter joins")
@@ -28,6 +28,9 @@ class TabularConfig(RunConfig):
         0.15, gt=0, le=1, description="The weight of the responder who is told the deal"
     )
     heuristic_share: Share = Field(0.005, description="The weight of `heuristic` as an opponent")
+    stalling_cost: Share = Field(
+        0.01, description="What each further round against `heuristic` costs the bot"
+    )
     minibatch: Whole = Field(
         2048, ge=1, le=65_536, description="Decisions in each of the network's gradient steps"
     )

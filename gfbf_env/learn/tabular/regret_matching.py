@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     responders: Array  # those who take part, each one less than its number as a player
     shares: Array  # [responders]: each one's weight for the bot
     greed: Array  # [responders]: how far its values are those of its best reply, not its average
+    bonuses: Array  # [responders]: what each is paid when the game goes on to another round
     learns: Array  # [players]
     iterations: int  # of regret matching, in each visit
     regret_decay: float
@@ -201,7 +202,7 @@ def _expect_events(
                     value = 1.0 * (outcome == WON) - (outcome == LOST)
                     if outcome >= NEXT_ROUND:
                         later = table.values[responder, (outcome - NEXT_ROUND) ^ role]
-                        value = _DISCOUNT * (1 - 2 * role) * later
+                        value = _DISCOUNT * (1 - 2 * role) * (later + settings.bonuses[responder])
                     work.event_values[responder, role, start - work.place[0], event] = value
                     table.event_values[views.first_event[view] + event] += weight * value
 

@@ -54,7 +54,7 @@ class TableBot:
 )
 def test_a_responders_value_is_its_return_on_the_engine(options):
     rules = replace(SMALL, **options)
-    teacher, _ = taught(rules, 0, warm_up=99)
+    teacher, _ = taught(rules, 0, warm_up=99, stalling_cost=0.0)
     # A random player in the heuristic's place makes every kind of move.
     reset_player(teacher.graph, teacher.views, teacher.table, HEURISTIC)
     logs = [teacher.update(number, np.random.default_rng(number))[1] for number in range(12)]
@@ -95,6 +95,16 @@ def test_knowing_the_deal_helps_only_the_responder_who_is_told_it():
     _, logs = taught(SMALL, 40)
     assert logs[-1]["table/exploiter_return"] < min(0.05, logs[5]["table/exploiter_return"] / 2)
     assert logs[-1]["table/told_return"] > logs[-1]["table/exploiter_return"] + 0.1
+
+
+def test_a_stalling_cost_shortens_the_games_against_the_heuristic():
+    rules = replace(SMALL, open_deck=True, max_stack=2)
+    free, costly = (
+        taught(rules, 15, warm_up=99, heuristic_share=0.1, stalling_cost=cost)[0]
+        for cost in (0.0, 0.05)
+    )
+    rounds = [each.table.visits[HEURISTIC - 1].sum() for each in (free, costly)]
+    assert rounds[1] < 0.85 * rounds[0]
 
 
 def test_a_game_with_too_many_starts_is_refused(monkeypatch):
