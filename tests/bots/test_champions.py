@@ -25,7 +25,7 @@ DIGESTS = {
     ("champion-v1", "4p-wild"): "1482d9d5dca4c306",
     ("champion-v1", "5p"): "ee7a7a8749ddec3c",
     ("champion-v2", "2p-open"): "f43c48e9013b4c38",
-    ("champion-v2", "2p"): "fb200dd0274e951a",
+    ("champion-v2", "2p"): "93345eb175188761",
     ("champion-v2", "3p"): "b6284fef737ddb09",
     ("champion-v2", "4p"): "3a16a33a637aa0b0",
     ("champion-v2", "4p-wild"): "ab1592e19aed479d",
