@@ -4,7 +4,8 @@ From config to gradient step, read:
 
 1. config.py and trainer.py: the settings, and the two stages.
 2. plans.py and graph.py: what can happen in a round, and every position with its card counts.
-3. table.py, regret_matching.py and teacher.py: the policies, one group's update, and who plays.
-4. examples.py and distillation.py: the network's training data, and its gradient step.
-5. tabulation.py: from a network back to a table, for the network's own exploiters.
+3. table.py and teacher.py: the policies, and who plays.
+4. workspace.py, round_values.py and regret_matching.py: one group's update.
+5. examples.py and distillation.py: the network's training data, and its gradient step.
+6. tabulation.py: from a network back to a table, for the network's own exploiters.
 """

@@ -7,7 +7,7 @@ from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tabular.graph import explore
-from gfbf_env.learn.tabular.regret_matching import Settings, improve
+from gfbf_env.learn.tabular.regret_matching import improve
 from gfbf_env.learn.tabular.table import (
     BOT,
     TOLD,
@@ -18,6 +18,7 @@ from gfbf_env.learn.tabular.table import (
     reset_player,
 )
 from gfbf_env.learn.tabular.tabulation import tabulate
+from gfbf_env.learn.tabular.workspace import Settings
 
 _HEURISTIC, _FIRST_EXPLOITER = TOLD + 1, TOLD + 2
 _EXPLOITER_SWEEPS = 15
