@@ -23,7 +23,7 @@ CONFIGS = {
     "[rules]\nnum_players = 2\ndeck = [4, 2]\nhand_size = 3\ngoods_to_win = 2\nmax_rounds = 6",
     "qpg": 'algorithm = "qpg"\nmoves = 8000\ngames = 16\ncritic_hidden = [16]',
     "tree": 'algorithm = "tree"\nmoves = 100_000\ngames = 16\ntrees = 8\ncycles = 1\n'
-    "critic_hidden = [16]",
+    "slow_cycles = 1\ncritic_hidden = [16]",
     "tabular": 'algorithm = "tabular"\nmoves = 20_000\nwarm_up = 2\nminibatch = 16\nsteps = 200\n'
     "[rules]\nnum_players = 2\ndeck = [4, 3]\nhand_size = 3\ngoods_to_win = 2",
     "maskable_ppo": 'algorithm = "maskable_ppo"\nmoves = 4000\ngames = 32\nsteps = 16',

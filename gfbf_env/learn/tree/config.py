@@ -36,6 +36,9 @@ class TreeConfig(RunConfig):
     learning_rate: float = Field(
         1.5e-3, gt=0, description="The policy's first step size. Its later ones are shares of it"
     )
+    entropy: float = Field(
+        0.003, gt=0, description="The weight of the policy's entropy bonus, from the loop's end on"
+    )
     magnet_weight: Weight = Field(
         0.05, description="The weight of the KL penalty toward the magnet. Self-play doubles it"
     )
@@ -56,8 +59,14 @@ class TreeConfig(RunConfig):
     heuristic_share: Share = Field(
         0.1, description="The share of games alone among copies of `heuristic`"
     )
+    loop_length: Whole = Field(
+        6, ge=1, le=1000, description="The length of the loop, where self-play has 1"
+    )
     cycles: Whole = Field(
         0, ge=0, le=1000, description="How many times a fresh exploiter is trained and answered"
+    )
+    slow_cycles: Whole = Field(
+        0, ge=0, le=1000, description="Cycles after those, which are longer and in whole games"
     )
     handover: bool = Field(
         True, description="In the standard two-player game, whether to [hand over](#two-players)"

@@ -36,6 +36,7 @@ class Stage(NamedTuple):
     heuristic_share: float
     game_rounds: int
     fresh_exploiter: bool = False  # whether it starts again, from the policy's average
+    averaging: float = 1.0  # times the config's average_rate
 
 
 def attack(config: TreeConfig) -> Stage:
@@ -45,7 +46,7 @@ def attack(config: TreeConfig) -> Stage:
 
 
 def plan_stages(config: TreeConfig) -> list[Stage]:
-    rate, magnet = config.learning_rate, config.magnet_weight
+    rate, entropy, magnet = config.learning_rate, config.entropy, config.magnet_weight
     self_play = Stage(
         length=1,
         policy=Schedule((rate, rate / 15), (0.02, 0.003), 2 * magnet),
@@ -56,8 +57,8 @@ def plan_stages(config: TreeConfig) -> list[Stage]:
         game_rounds=config.game_rounds,
     )
     loop = self_play._replace(
-        length=6,
-        policy=Schedule((rate / 1.5, rate / 20), (0.008, 0.003), magnet),
+        length=config.loop_length,
+        policy=Schedule((rate / 1.5, rate / 20), (0.008, entropy), magnet),
         exploiter=Schedule((2e-3, 1e-3), (0.003, 0.001)),
         critic_rate=(1e-3, 5e-4),
         exploiter_share=config.exploiter_share,
@@ -65,11 +66,21 @@ def plan_stages(config: TreeConfig) -> list[Stage]:
     )
     answer = loop._replace(
         length=1,
-        policy=Schedule((rate / 7.5, rate / 50), (0.003, 0.003), magnet),
+        policy=Schedule((rate / 7.5, rate / 50), (entropy, entropy), magnet),
         exploiter=Schedule((1e-3, 5e-4), (0.001, 0.0003)),
         fresh_exploiter=False,
     )
-    return [self_play, loop, *[attack(config), answer] * config.cycles]
+    # The exploiter keeps up with so slow a policy, which then cannot just play against its habits.
+    slow_answer = answer._replace(
+        length=6,
+        policy=Schedule((rate / 37.5, rate / 75), (entropy, entropy), magnet),
+        exploiter=Schedule((1e-3, 5e-4), (0.001, 0.001)),
+        game_rounds=config.rules.max_rounds,
+        averaging=1 / 3,
+    )
+    cycle = [attack(config), answer]
+    slow_cycle = [attack(config)._replace(length=4), slow_answer]
+    return [self_play, loop, *cycle * config.cycles, *slow_cycle * config.slow_cycles]
 
 
 def locate(stages: list[Stage], moves: int, budget: int) -> tuple[int, float]:

@@ -58,7 +58,8 @@ class TreeTrainer:
             if stage.policy:
                 rows = self._decisions(trees)
                 self._main.learn(trees, rows, stage.policy.at(progress), rng)
-                rate = schedules.averaging_rate(self.config.average_rate, self._policy_steps)
+                least = stage.averaging * self.config.average_rate
+                rate = schedules.averaging_rate(least, self._policy_steps)
                 self._average.move_toward(self._main.network, rate)
                 self._policy_steps += 1
             if stage.exploiter:

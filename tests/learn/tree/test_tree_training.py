@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 import torch
@@ -84,8 +86,31 @@ def test_the_policy_stands_still_while_a_fresh_exploiter_trains():
     assert changed >= {"exploiter", "critic"} and not changed & {"network", "average"}
 
 
-def test_more_cycles_leave_the_earlier_stages_as_they_were():
-    few, more = (plan_stages(load_config("tree", {"cycles": cycles})) for cycles in (1, 3))
+def test_a_slow_answer_plays_whole_games_and_moves_the_policy_less():
+    changes = {"moves": 380_000, "loop_length": 6, "cycles": 1, "slow_cycles": 1, "game_rounds": 2}
+    trainer = make_trainer(load_config("tree", TINY | changes))
+    longest, steps = defaultdict(int), defaultdict(list)
+    while trainer.moves < changes["moves"]:
+        before = trainer.state_dict()["network/head.weight"].copy()
+        metrics = trainer.update()
+        stage = metrics["schedule/stage"]
+        longest[stage] = max(longest[stage], metrics.get("games/rounds_each", 0))
+        steps[stage].append(np.abs(trainer.state_dict()["network/head.weight"] - before).mean())
+    answer, long_attack, slow_answer = 3, 4, 5
+    assert longest[1] <= 2 < longest[slow_answer]
+    assert 0 == max(steps[long_attack]) < np.mean(steps[slow_answer]) < np.mean(steps[answer]) / 2
+
+
+def test_the_loop_takes_its_share_of_the_moves_and_ends_at_the_given_entropy():
+    stages = plan_stages(load_config("tree", {"loop_length": 17, "cycles": 1, "entropy": 0.001}))
+    assert [locate(stages, moves, 2000)[0] for moves in (99, 100, 1799, 1800)] == [0, 1, 1, 2]
+    ends = stages[1].policy.at(1), stages[3].policy.at(0), stages[3].policy.at(1)
+    assert [sizes.entropy for sizes in ends] == pytest.approx([0.001] * 3)
+
+
+@pytest.mark.parametrize("key", ["cycles", "slow_cycles"])
+def test_more_cycles_leave_the_earlier_stages_as_they_were(key):
+    few, more = (plan_stages(load_config("tree", {key: cycles})) for cycles in (1, 3))
     short, long = (1000 * sum(stage.length for stage in stages) for stages in (few, more))
     for moves in range(0, short, 250):
         assert locate(few, moves, short) == locate(more, moves, long)
