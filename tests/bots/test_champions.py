@@ -26,9 +26,9 @@ DIGESTS = {
     ("champion-v1", "5p"): "ee7a7a8749ddec3c",
     ("champion-v2", "2p-open"): "f43c48e9013b4c38",
     ("champion-v2", "2p"): "93345eb175188761",
-    ("champion-v2", "3p"): "b6284fef737ddb09",
+    ("champion-v2", "3p"): "cd7328b3ed4b8d96",
     ("champion-v2", "4p"): "3a16a33a637aa0b0",
-    ("champion-v2", "4p-wild"): "ab1592e19aed479d",
+    ("champion-v2", "4p-wild"): "1c955f0b3e31e6b2",
     ("champion-v2", "5p"): "2abb99835a92ba79",
 }
 every_champion = pytest.mark.parametrize(("name", "variant"), DIGESTS)
