@@ -70,7 +70,7 @@ def plan_stages(config: TreeConfig) -> list[Stage]:
         exploiter=Schedule((1e-3, 5e-4), (0.001, 0.0003)),
         fresh_exploiter=False,
     )
-    # The exploiter keeps up with so slow a policy, which then cannot just play against its habits.
+    # Slow, so that the exploiter has time to adapt to each change in the policy.
     slow_answer = answer._replace(
         length=6,
         policy=Schedule((rate / 37.5, rate / 75), (entropy, entropy), magnet),
