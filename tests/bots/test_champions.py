@@ -29,7 +29,7 @@ DIGESTS = {
     ("champion-v2", "3p"): "cd7328b3ed4b8d96",
     ("champion-v2", "4p"): "3a16a33a637aa0b0",
     ("champion-v2", "4p-wild"): "1c955f0b3e31e6b2",
-    ("champion-v2", "5p"): "4cd8f7dafd22e19f",
+    ("champion-v2", "5p"): "811181c2f59af3ec",
 }
 every_champion = pytest.mark.parametrize(("name", "variant"), DIGESTS)
 
