@@ -27,7 +27,7 @@ DIGESTS = {
     ("champion-v2", "2p-open"): "f43c48e9013b4c38",
     ("champion-v2", "2p"): "93345eb175188761",
     ("champion-v2", "3p"): "cd7328b3ed4b8d96",
-    ("champion-v2", "4p"): "3a16a33a637aa0b0",
+    ("champion-v2", "4p"): "58b4eeaa6c681fd2",
     ("champion-v2", "4p-wild"): "1c955f0b3e31e6b2",
     ("champion-v2", "5p"): "811181c2f59af3ec",
 }
