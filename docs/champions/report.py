@@ -136,10 +136,10 @@ def plot_trade() -> Figure:
         axes.plot([lost, lost], returns, color="grey", linewidth=0.8)
         axes.plot(lost, returns[0], "o", color=COLOURS["tree"], label="Among heuristics")
         axes.plot(lost, returns[1], "s", color=COLOURS["ppo"], label="Mean of the nine styles")
-        axes.annotate(bot, (lost, returns[0]), (6, -3), textcoords="offset points")
+        axes.annotate(bot, (lost, returns[0]), (-4, 6), textcoords="offset points")
     handles, labels = axes.get_legend_handles_labels()
     axes.legend(handles[:2], labels[:2], loc="lower left")
-    axes.margins(x=0.25)
+    axes.margins(x=0.25, y=0.1)
     axes.set(ylabel="Return alone at a weak table", xlim=(0, None))
     axes.grid(alpha=0.3)
     return figure
