@@ -76,7 +76,7 @@ def visitor_rows() -> list[list[str]]:
         visits = find("among", variant=variant, among=NEWEST)
         groups = [["champion-v1"], ["quick"], ["tree"], ["heuristic", *STYLES]]
         found = ([each for each in visits if each["bot"] in group] for group in groups)
-        rows.append([f"`{variant}`", *(estimate(strongest(g)) if g else "" for g in found)])
+        rows.append([f"`{variant}`", *(estimate(strongest(g)) for g in found)])
     return rows
 
 
