@@ -41,6 +41,7 @@ def strongest(results: list[Result]) -> Result:
 def exploiter_rows() -> list[list[str]]:
     def runs(variant: str, exploiter: str) -> str:
         found = find("exploiter", variant=variant, bot=NEWEST, exploiter=exploiter)
+        found.sort(key=lambda each: each["seed"])
         budgets = sorted({each["moves"] for each in found})
         return "<br>".join(
             f"{moves / 1e6:g}M: "
