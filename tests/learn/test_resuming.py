@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 import warnings
 
 import numpy as np
@@ -94,7 +95,9 @@ def test_a_signal_saves_before_it_stops(tmp_path, algorithm, number):
         train(config, out, overrides=rarely, progress=signal_halfway(number))
     stopped_at, seen = read_newest_checkpoint(out)["moves"], []
     resumed = train(config, out, resume=True, progress=lambda done, _: seen.append(done))
-    assert resumed.moves / 2 <= stopped_at < seen[0]
+    # The last update overshoots the budget, by an amount that differs between CPUs.
+    budget = tomllib.loads(config.read_text())["moves"]
+    assert budget / 2 < stopped_at < seen[0]
     if algorithm != "maskable_ppo":
         assert_same_end(resumed, train(config, tmp_path / "whole"))
 
