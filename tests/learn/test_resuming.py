@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-import tomllib
 import warnings
 
 import numpy as np
@@ -16,6 +15,7 @@ import pytest
 
 from gfbf_env import train
 from gfbf_env.learn.common.checkpoints import list_checkpoints, read_newest_checkpoint
+from gfbf_env.learn.folders import read_run_config
 
 COMMON = "threads = 1\nhidden = [16]\ncheckpoint_seconds = 0\neval_games = 4\nscores = 0\n"
 CONFIGS = {
@@ -96,7 +96,7 @@ def test_a_signal_saves_before_it_stops(tmp_path, algorithm, number):
     stopped_at, seen = read_newest_checkpoint(out)["moves"], []
     resumed = train(config, out, resume=True, progress=lambda done, _: seen.append(done))
     # The last update overshoots the budget, by an amount that differs between CPUs.
-    budget = tomllib.loads(config.read_text())["moves"]
+    budget = read_run_config(out).moves
     assert budget / 2 < stopped_at < seen[0]
     if algorithm != "maskable_ppo":
         assert_same_end(resumed, train(config, tmp_path / "whole"))
