@@ -12,7 +12,7 @@ import pettingzoo
 
 from gfbf_env.cards import Action
 from gfbf_env.rules import Rules
-from gfbf_env.version import ENV_VERSION, __version__
+from gfbf_env.support.version import ENV_VERSION, __version__
 
 if TYPE_CHECKING:
     from gfbf_env.adapters.openspiel.bridges import from_openspiel, to_openspiel
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from gfbf_env.envs.batch import BatchEnv, BatchStep
     from gfbf_env.exploitability.api import Exploitability, exploit
     from gfbf_env.learn.api import TrainingRun, train
-    from gfbf_env.learn.exporting import export_bot
+    from gfbf_env.learn.export.api import export_bot
     from gfbf_env.records.record import GameRecord, load_record
     from gfbf_env.rollouts.collector import Collector
     from gfbf_env.rollouts.rollout import Rollout
@@ -108,7 +108,7 @@ _HOMES = {
     "records.record": ("GameRecord", "load_record"),
     "exploitability.api": ("Exploitability", "exploit"),
     "learn.api": ("TrainingRun", "train"),
-    "learn.exporting": ("export_bot",),
+    "learn.export.api": ("export_bot",),
     "rollouts.collector": ("Collector",),
     "rollouts.rollout": ("Rollout",),
     "sweeps.api": ("Sweep", "sweep"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
-from gfbf_env.checks import brief
+from gfbf_env.support.checks import brief
 
 GOOD, BAD, GREEDY, SAD, BLANK = range(5)
 KINDS = 5

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypedDict
 
 from gfbf_env.cards import MAX_CARDS, MAX_PLAYERS
-from gfbf_env.checks import brief, check_choice, check_flag, check_integer, unknown
-from gfbf_env.files import AnyPath, read_toml
-from gfbf_env.version import ENV_VERSION
+from gfbf_env.support.checks import brief, check_choice, check_flag, check_integer, unknown
+from gfbf_env.support.files import AnyPath, read_toml
+from gfbf_env.support.version import ENV_VERSION
 
 RULES_FORMAT = 1
 MAX_ROUNDS = 1_000_000
@@ -253,3 +253,29 @@ def _deck(value: Any) -> tuple[int, int]:
         check_integer("the deck's Goods", goods, 0, MAX_CARDS),
         check_integer("the deck's Bads", bads, 0, MAX_CARDS),
     )
+
+
+class VariantOptions(TypedDict, total=False):
+    """`RuleOptions` without `num_players`, for a function that names that argument itself."""
+
+    rules: Rules
+    preset: str
+    max_stack: int | None
+    hand_size: int | None
+    bad_stays: bool
+    good_stays: bool
+    owner_must_flip: str
+    direction: str
+    wild_cards: str | Collection[str] | None
+    blank_effect: str | Sequence[str] | None
+    greedy_to: str
+    open_deck: bool
+    deck: Sequence[int] | None
+    goods_to_win: int
+    max_rounds: int
+
+
+class RuleOptions(VariantOptions, total=False):
+    """Either `rules`, or any of the options that `Rules` takes."""
+
+    num_players: int

@@ -11,6 +11,7 @@ from games import ALL_WILDS, VARIANTS, every_rule_set, finish, is_over, started
 from paths import ROOT
 
 from gfbf_env import Rules
+from gfbf_env.rules import RULE_KEYWORDS, RuleOptions
 
 
 @every_rule_set
@@ -150,3 +151,7 @@ def test_a_bad_file_is_named_with_the_reason(tmp_path, content, reason):
     (tmp_path / "mine.toml").write_bytes(content)
     with pytest.raises(ValueError, match=f"mine.toml.*{reason}"):
         Rules.from_file(tmp_path / "mine.toml")
+
+
+def test_the_type_lists_every_rule_keyword():
+    assert RuleOptions.__optional_keys__ == {"rules", *RULE_KEYWORDS}

@@ -17,8 +17,6 @@ jobs:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # the release tests take release 0.1 from the history
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -14,10 +14,10 @@ from gfbf_env.adapters.gym.spaces import learner_space
 from gfbf_env.adapters.gym.vector_core import make_core
 from gfbf_env.bots.loading import OpponentSource
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import require_extra, unknown
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.settings import AllEnvOptions
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import require_extra, unknown
 
 require_extra("train", "SB3VecEnv", "stable_baselines3")
 

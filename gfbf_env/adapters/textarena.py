@@ -10,11 +10,10 @@ from gfbf_env.bots.text.answers import Answer, BadAnswerError
 from gfbf_env.bots.text.api import MAX_RETRIES
 from gfbf_env.bots.text.policy import turn_in
 from gfbf_env.bots.text.prompt import PROMPT_VERSION, Turn, describe_rules, tell
-from gfbf_env.checks import brief, check_integer
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.render.text import render_text
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import RULE_KEYWORDS, Rules, check_keywords, resolve_rules
+from gfbf_env.rules import RULE_KEYWORDS, RuleOptions, Rules, check_keywords, resolve_rules
+from gfbf_env.support.checks import brief, check_integer
 
 GAME_ID = -1  # TextArena's sender for what the game says
 

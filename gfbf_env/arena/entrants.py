@@ -12,8 +12,8 @@ from gfbf_env.arena.result_cache import Identity, Notes, ResultCache, digest_of,
 from gfbf_env.arena.text_usage import UsageMeter
 from gfbf_env.bots import champion
 from gfbf_env.bots.protocol import LoadedBot, renamed
-from gfbf_env.files import AnyPath
 from gfbf_env.rules import Rules
+from gfbf_env.support.files import AnyPath
 
 _TRIES_FOR_CHANCE = 8
 

@@ -17,14 +17,13 @@ from gfbf_env.arena.text_usage import TextUsage, UsageMeter, usage_entry
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
-from gfbf_env.checks import brief, check_flag, check_integer
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.engine.state import Array
-from gfbf_env.files import AnyPath
-from gfbf_env.progress import Progress
-from gfbf_env.provenance import provenance, versions_entry
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.records.provenance import provenance, versions_entry
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, check_flag, check_integer
+from gfbf_env.support.files import AnyPath
+from gfbf_env.support.progress import Progress
 
 MAX_GAMES = 20_000_000
 _DEAL_STREAM = 2  # apart from the two that a batch draws from the same seed

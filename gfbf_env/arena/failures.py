@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from gfbf_env.bots.protocol import BotError, LoadedBot
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 
 def replayed(rules: Rules, deal: int, actions: Iterable[int]) -> GoodFaceBadFaceEnv:

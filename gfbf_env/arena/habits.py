@@ -8,9 +8,10 @@ import numpy as np
 
 from gfbf_env.cards import FLIP, PASS, spell
 from gfbf_env.engine.layout import decode_observation, observation_layout
-from gfbf_env.engine.state import BUILDING, OFFERED, Array
+from gfbf_env.engine.state import BUILDING, OFFERED
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _PHASE = observation_layout("table")["phase"]
 _ROWS_AT_ONCE = 1 << 15  # bounds the memory of decoding

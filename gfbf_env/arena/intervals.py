@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 
 def mean_interval(samples: Array, lowest: float, highest: float) -> tuple[float, float]:

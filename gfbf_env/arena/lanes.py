@@ -18,11 +18,11 @@ from gfbf_env.bots.cached_network import CachedNetwork
 from gfbf_env.bots.mixtures import longest_level
 from gfbf_env.bots.protocol import BotError, LoadedBot
 from gfbf_env.bots.seats import SeatedBots, has_choice, put_rows
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.envs.places import deal_again, keep_places
 from gfbf_env.records.record import MAX_MOVES
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _BYTES_OF_PAST_MOVES = 64 << 20
 _FEWEST_TO_SHRINK = 256  # places; below this a step costs about the same for any number

@@ -18,10 +18,10 @@ from gfbf_env.bots.champion import bot_versions, with_version
 from gfbf_env.bots.mixtures import all_members, draw_members, longest_level
 from gfbf_env.bots.protocol import BotError, LoadedBot, View
 from gfbf_env.bots.text.policy import text_policies, text_policy
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
-from gfbf_env.progress import Progress, check_progress
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.progress import Progress, check_progress
 
 # Fixed, since they decide which generator draws each game's actions.
 GAMES_AT_ONCE = 4096

@@ -8,9 +8,9 @@ from gfbf_env.arena.evaluation import deal_seeds
 from gfbf_env.arena.matches import play_games
 from gfbf_env.arena.record_writer import RecordWriter
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.engine.state import Array
-from gfbf_env.progress import Progress
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.progress import Progress
 
 _SEATING_STREAM = 4
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import linalg, optimize, special
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 ELO_PER_LOGIT = 400 / math.log(10)
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gfbf_env.checks import check_integer
-from gfbf_env.destinations import check_target, refuse_occupied
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
-from gfbf_env.files import AnyPath
-from gfbf_env.locks import lock_folder
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import check_integer
+from gfbf_env.support.destinations import check_target, refuse_occupied
+from gfbf_env.support.files import AnyPath
+from gfbf_env.support.locks import lock_folder
 
 MAX_SAVED_GAMES = 100_000
 _FILES = "game-*.json"

@@ -12,10 +12,10 @@ from pydantic import JsonValue
 
 from gfbf_env.arena.text_usage import TextUsage, UsageMeter, add_usage
 from gfbf_env.bots.protocol import BotError
-from gfbf_env.checks import printable
-from gfbf_env.destinations import AlreadyExistsError, refuse_occupied
-from gfbf_env.files import AnyPath, as_path, check_format, read_text, write_atomically
-from gfbf_env.locks import lock_folder
+from gfbf_env.support.checks import printable
+from gfbf_env.support.destinations import AlreadyExistsError, refuse_occupied
+from gfbf_env.support.files import AnyPath, as_path, check_format, read_text, write_atomically
+from gfbf_env.support.locks import lock_folder
 
 _USAGE_OF = "text usage of "
 RESULT_FORMAT = 1

@@ -19,14 +19,13 @@ from gfbf_env.bots.champion import bot_versions, is_champion
 from gfbf_env.bots.loading import SHIPPED, load_bot
 from gfbf_env.bots.population import POPULATION_VERSION, STYLES
 from gfbf_env.bots.protocol import BotSource, LoadedBot
-from gfbf_env.checks import check_integer
-from gfbf_env.files import AnyPath
-from gfbf_env.progress import Progress, check_progress, part_of
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import DECKS, RULE_KEYWORDS, Rules, check_keywords, resolve_rules
+from gfbf_env.rules import DECKS, RULE_KEYWORDS, RuleOptions, Rules, check_keywords, resolve_rules
 from gfbf_env.solver.best_response import exact_exploitability, why_no_best_response
 from gfbf_env.solver.limits import why_not_solvable
-from gfbf_env.version import ENV_VERSION, RESULTS_VERSION
+from gfbf_env.support.checks import check_integer
+from gfbf_env.support.files import AnyPath
+from gfbf_env.support.progress import Progress, check_progress, part_of
+from gfbf_env.support.version import ENV_VERSION, RESULTS_VERSION
 
 GAMES_FOR_HABITS = 300  # against each style; whole rotations at any player count
 _KEYWORDS = ("games", "seed", "out", "threads", "progress")

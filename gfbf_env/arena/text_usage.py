@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.bots.text.policy import text_policies
-from gfbf_env.checks import printable
+from gfbf_env.support.checks import printable
 
 FIELDS = (
     "decisions",

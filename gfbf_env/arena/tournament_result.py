@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from gfbf_env.arena.result_cache import RESULT_FORMAT
 from gfbf_env.arena.text_usage import TextUsage, usage_entry
-from gfbf_env.provenance import provenance, versions_entry
+from gfbf_env.records.provenance import provenance, versions_entry
 from gfbf_env.rules import Rules
 
 

@@ -21,14 +21,13 @@ from gfbf_env.arena.workers import count_threads
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
-from gfbf_env.checks import brief, check_flag, check_integer
-from gfbf_env.engine.state import Array
-from gfbf_env.files import AnyPath
-from gfbf_env.progress import Progress, check_progress, part_of
-from gfbf_env.provenance import provenance
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
-from gfbf_env.version import RESULTS_VERSION
+from gfbf_env.records.provenance import provenance
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, check_flag, check_integer
+from gfbf_env.support.files import AnyPath
+from gfbf_env.support.progress import Progress, check_progress, part_of
+from gfbf_env.support.version import RESULTS_VERSION
 
 MAX_BOTS = 50
 DEFAULT_BOTS = ("heuristic", "card-counter", "always-flip", "bluffer", "random")

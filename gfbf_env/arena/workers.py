@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 
-from gfbf_env.checks import check_integer
 from gfbf_env.envs.batch import MAX_THREADS
+from gfbf_env.support.checks import check_integer
 
 Tick = Callable[[int], None]  # told how much more work is done; raises if the job must stop
 Job = Callable[[Tick], None]

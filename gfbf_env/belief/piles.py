@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import KINDS, LETTERS
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 # An arrangement is an integer with a byte for each pile: five bits count its Bads, and one marks
 # each wild. Sizes are public, so the rest are Goods.

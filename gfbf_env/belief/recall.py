@@ -8,10 +8,11 @@ from typing import NamedTuple
 from gfbf_env.cards import FIRST_CARD, FLIP, LETTERS, PASS, SAD, spell
 from gfbf_env.engine import single
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, PHASE_SHIFT
-from gfbf_env.engine.state import BUILDING, DEALING, Array
+from gfbf_env.engine.state import BUILDING, DEALING
 from gfbf_env.engine.trace import FORFEIT, Trace, play, thaw
 from gfbf_env.render.view import player_view, take_snapshot
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 STACKS, PASSES, FLIPS, KEEPS, DEALS, FORFEITS = "spfkdx"
 

@@ -27,9 +27,10 @@ from gfbf_env.cards import (
 from gfbf_env.engine import single
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.positions import Position, start_from
-from gfbf_env.engine.state import Array, deck_counts, new_games
+from gfbf_env.engine.state import deck_counts, new_games
 from gfbf_env.engine.trace import FORFEIT, Trace, play, thaw
 from gfbf_env.render.view import HIDDEN
+from gfbf_env.support.arrays import Array
 
 # A seat's pile is its hand with its own stack. The player's own hand is known, so their pile
 # only holds cards on the way to or from it.

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import brief
-from gfbf_env.engine.jit import kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import kernel
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
 SUM_TOLERANCE = 1e-4
 

@@ -6,17 +6,17 @@ table. The rest go through `SparseMLP`. Either way an answer depends on its own 
 
 import numpy as np
 
-from gfbf_env.bots.onnx_file import OnnxPolicy
+from gfbf_env.bots.onnx_file import OnnxPolicy, graph_of
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.bots.sparse_mlp import Layer, SparseMLP, masked_softmax
 from gfbf_env.cards import ACTIONS
+from gfbf_env.compiling.jit import inlined, threaded_kernel
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.generator import mix
-from gfbf_env.engine.jit import inlined, threaded_kernel
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.row_writer import word_at
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import BatchEnv
+from gfbf_env.networks.sparse_mlp import Layer, SparseMLP, masked_softmax
+from gfbf_env.support.arrays import Array
 
 TOLERANCE = 2e-5
 MAX_ENTRIES = 1 << 19
@@ -49,9 +49,9 @@ class CachedNetwork:
 
 def cached_network(bot: LoadedBot, entries: int = MAX_ENTRIES) -> CachedNetwork | None:
     """None unless the bot is such a file, and is seen to play the same this way."""
-    if not isinstance(bot._policy, OnnxPolicy) or bot.has_memory or bot.rules is None:
+    if not isinstance(bot.policy, OnnxPolicy) or bot.has_memory or bot.rules is None:
         return None
-    from gfbf_env.bots.onnx_layers import graph_of, relu_layers  # onnx is slow to import
+    from gfbf_env.networks.onnx_layers import relu_layers  # onnx is slow to import
 
     layers = relu_layers(graph_of(bot), SIZES[bot.observation])
     if not layers:
@@ -62,7 +62,7 @@ def cached_network(bot: LoadedBot, entries: int = MAX_ENTRIES) -> CachedNetwork 
         step = batch.step(batch.random_actions())
     masks = np.resize(MASKS[1:], step.action_mask.shape)
     found = CachedNetwork(layers, 1).probabilities(step.observation, masks, np.arange(_PROBES))
-    wanted = bot._policy.probabilities(step.observation, masks)
+    wanted = bot.policy.probabilities(step.observation, masks)
     agrees = found is not None and np.abs(found - wanted).max() <= TOLERANCE
     return CachedNetwork(layers, entries) if agrees else None
 

@@ -11,11 +11,12 @@ import math
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, MAX_PLAYERS, PASS, Action
+from gfbf_env.compiling.jit import compiled, inlined, threaded_kernel
 from gfbf_env.engine import layout as at
 from gfbf_env.engine.encode import read
-from gfbf_env.engine.jit import compiled, inlined, threaded_kernel
-from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED, Array
+from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 # By the number of Goods that a Party lacks, counting one more for each Bad in it.
 STRENGTH = (1e6, 4.2, 2.4, 1.45, 1.0, 0.9, 0.86)

@@ -17,10 +17,9 @@ from gfbf_env.bots.protocol import BotError, BotSource, LoadedBot
 from gfbf_env.bots.scripts import ScriptBot
 from gfbf_env.bots.solver import make_solver
 from gfbf_env.bots.uniform import RandomBot
-from gfbf_env.checks import brief, unknown
-from gfbf_env.engine.state import Array
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, unknown
 
 BOT_FILE = "bot.onnx"
 # A Mapping is invariant in its keys, which are each a BotSource.
@@ -140,5 +139,5 @@ def _rebuilt(bot: LoadedBot, rules: Rules) -> LoadedBot:
     if bot._built_as is None or bot._built_as[1] == rules:
         return bot
     twin, name = copy.copy(bot), bot._built_as[0]
-    twin._policy, twin._built_as = SHIPPED[name](rules)._policy, (name, rules)
+    twin.policy, twin._built_as = SHIPPED[name](rules).policy, (name, rules)
     return twin

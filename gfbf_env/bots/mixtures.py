@@ -7,9 +7,9 @@ from numbers import Real
 import numpy as np
 
 from gfbf_env.bots.protocol import LoadedBot, Player
-from gfbf_env.checks import brief
 from gfbf_env.engine.layout import LEVELS
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
 
 class _Drawing:

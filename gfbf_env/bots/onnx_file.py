@@ -5,17 +5,21 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gfbf_env.bots.protocol import BotError, LoadedBot
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import brief
 from gfbf_env.engine.layout import LEVELS, SIZES
-from gfbf_env.engine.state import Array
-from gfbf_env.files import AnyPath, check_format, read_bytes
 from gfbf_env.rules import Rules
-from gfbf_env.version import ENV_VERSION, __version__
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
+from gfbf_env.support.files import AnyPath, check_format, read_bytes
+from gfbf_env.support.version import ENV_VERSION, __version__
+
+if TYPE_CHECKING:
+    import onnx
 
 STATELESS_FORMAT, BOT_FORMAT = 1, 2  # the second adds the state
 MAX_BOT_BYTES = 512 << 20
@@ -81,6 +85,15 @@ class OnnxPolicy:
     def __reduce__(self) -> tuple[type["OnnxPolicy"], tuple[bytes]]:
         # A session cannot be copied or sent to a worker process, but its model can.
         return OnnxPolicy, (self.model,)
+
+
+def graph_of(bot: LoadedBot) -> "onnx.GraphProto":
+    """Empty for a bot that is not a file."""
+    import onnx  # slow to import
+
+    if isinstance(bot.policy, OnnxPolicy):
+        return onnx.load_from_string(bot.policy.model).graph
+    return onnx.GraphProto()
 
 
 def load_onnx(path: AnyPath) -> LoadedBot:

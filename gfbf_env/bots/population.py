@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, MAX_CARDS, MAX_PLAYERS, PASS
+from gfbf_env.compiling.jit import compiled, threaded_kernel
 from gfbf_env.engine import layout as at
 from gfbf_env.engine.encode import read
-from gfbf_env.engine.jit import compiled, threaded_kernel
-from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED, Array
+from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 POPULATION_VERSION = 1
 

@@ -20,10 +20,10 @@ from numpy.typing import ArrayLike
 
 from gfbf_env.bots.arrays import as_int8, count_legal, probability_fault, row_and_mask, state_fault
 from gfbf_env.cards import ACTIONS, Action
-from gfbf_env.checks import as_integer, brief
 from gfbf_env.engine.layout import LEVELS, SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import as_integer, brief
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -126,7 +126,8 @@ class LoadedBot:
     A bot that `has_memory` has no `probabilities` and no `act`. It plays through `new_player`, and
     also through `step` if its `state_size` is above 0. One that is `pure` is known to keep nothing
     between calls, so it may be asked from several threads. A mixture's `members` are pairs of a bot
-    and its chance. `digest` is the SHA-256 of the file that it came from, or None.
+    and its chance. `digest` is the SHA-256 of the file that it came from, or None. `policy` is
+    the object inside, which nothing checks.
     """
 
     # For a shipped bot that is built from the rules: its name, and the rules that it was given.
@@ -163,7 +164,7 @@ class LoadedBot:
             )
         self.rules = rules
         self.metadata = dict(metadata or {})
-        self._policy = policy
+        self.policy = policy
         self._rng = np.random.default_rng()
 
     @property
@@ -278,12 +279,12 @@ class LoadedBot:
         shape, masks = states.shape, legal.astype(np.int8)
         try:
             if self.state_size:
-                pair = cast(StatefulBot, self._policy).step(rows, masks, states)
+                pair = cast(StatefulBot, self.policy).step(rows, masks, states)
                 if not (isinstance(pair, tuple | list) and len(pair) == 2):
                     raise TypeError(f"step() gave {brief(pair)}, not (probabilities, next_states)")
                 answer, states = pair[0], _as_states(pair[1])
             else:
-                answer = cast(Bot, self._policy).probabilities(rows, masks)
+                answer = cast(Bot, self.policy).probabilities(rows, masks)
             result = np.array(answer, np.float64, order="C")
         except (Exception, SystemExit) as error:
             raise self._raised(error) from error
@@ -302,7 +303,7 @@ class Player:
         if bot.state_size or not bot.has_memory:
             return
         try:
-            self._player = cast(MemoryBot, bot._policy).new_player(rng)
+            self._player = cast(MemoryBot, bot.policy).new_player(rng)
         except (Exception, SystemExit) as error:
             raise bot._raised(error) from error
         if not _has_method(self._player, "act"):

@@ -12,7 +12,7 @@ from typing import Any, Self
 import cloudpickle
 
 from gfbf_env.bots.protocol import PROMPT_KEY, BotError, LoadedBot, Policy, describe
-from gfbf_env.files import read_text
+from gfbf_env.support.files import read_text
 
 MAX_SCRIPT_BYTES = 16 << 20
 
@@ -69,7 +69,7 @@ class ScriptBot(LoadedBot):
 
     def __getstate__(self) -> dict[str, Any]:
         try:
-            packed = self._pack(self._policy)
+            packed = self._pack(self.policy)
         except BotError as error:
             warnings.warn(f"{error}. The copy calls make_bot() again instead", stacklevel=2)
             packed = None
@@ -78,7 +78,7 @@ class ScriptBot(LoadedBot):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         packed = state["_policy"]
-        self._policy = self._script.make_bot() if packed is None else self._unpack(packed)
+        self.policy = self._script.make_bot() if packed is None else self._unpack(packed)
 
     def _pack(self, thing: Any) -> Any:
         self._script.register()

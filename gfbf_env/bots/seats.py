@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from gfbf_env.bots.arrays import count_legal
 from gfbf_env.bots.cached_network import CachedNetwork
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.engine.copying import take_rows
-from gfbf_env.engine.jit import kernel
+from gfbf_env.compiling.copying import take_rows
+from gfbf_env.compiling.jit import kernel
 
 
 def has_choice(masks: NDArray[np.int8]) -> NDArray[np.bool_]:

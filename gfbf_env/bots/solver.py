@@ -15,8 +15,8 @@ from gfbf_env.bots.onnx_file import INPUTS, OUTPUT, OnnxPolicy, open_model
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import MAX_CARDS
 from gfbf_env.engine import layout
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 KNOWN = "known"  # a solved bot's second output: whether its table holds the observation
 # With any other option changed, the table's moves are those of another game.
@@ -60,7 +60,7 @@ class SolverBot:
 
 def make_solver(rules: Rules) -> LoadedBot:
     file = _shipped()
-    policy = SolverBot(cast(OnnxPolicy, file._policy), rules)
+    policy = SolverBot(cast(OnnxPolicy, file.policy), rules)
     return LoadedBot(policy, "solver", file.rules, file.metadata, pure=True, digest=file.digest)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from gfbf_env.bots.arrays import probability_fault
 from gfbf_env.bots.protocol import BotError, LoadedBot, View
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.engine.trace import Trace
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 
 class TracedPolicy(ABC):
@@ -39,11 +39,11 @@ class _Player:
 
 def traced_probabilities(bot: LoadedBot, trace: Trace, mask: Array, rules: Rules) -> Array:
     """The checked answer of a loaded TracedPolicy."""
-    assert isinstance(bot._policy, TracedPolicy)
+    assert isinstance(bot.policy, TracedPolicy)
     if mask.sum() == 1:
         return mask.astype(np.float64)
     try:
-        chances = bot._policy.probabilities_after(trace, mask, rules)
+        chances = bot.policy.probabilities_after(trace, mask, rules)
     except Exception as error:
         raise bot._raised(error) from error
     if fault := _fault(chances, mask):

@@ -1,7 +1,7 @@
 """The bot `random`."""
 
 from gfbf_env.bots.arrays import count_legal
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 
 class RandomBot:

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 import gfbf_env
-from gfbf_env.checks import printable
 from gfbf_env.cli.options import with_rules
 from gfbf_env.cli.output import Report, reporting
-from gfbf_env.destinations import refuse_existing
+from gfbf_env.support.checks import printable
+from gfbf_env.support.destinations import refuse_existing
 
 
 @reporting

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from gfbf_env.checks import MissingExtraError, printable
 from gfbf_env.cli import (
     exporting,
     playing,
@@ -21,8 +20,9 @@ from gfbf_env.cli import (
     training,
 )
 from gfbf_env.cli.failures import describe_failure
-from gfbf_env.memory import explaining_memory
-from gfbf_env.version import ENV_VERSION, __version__
+from gfbf_env.support.checks import MissingExtraError, printable
+from gfbf_env.support.memory import explaining_memory
+from gfbf_env.support.version import ENV_VERSION, __version__
 
 USAGE_ERROR, INTERRUPTED = 2, 130
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from gfbf_env.checks import brief
 from gfbf_env.rules import SMALL_GAMES, Rules, read_rules_file
+from gfbf_env.support.checks import brief
 
 Command = Callable[..., object]
 _Result = TypeVar("_Result")

@@ -13,7 +13,7 @@ import typer
 
 import gfbf_env
 from gfbf_env.cli.options import BOT_HELP, Command, change_options, with_rules
-from gfbf_env.rule_options import RuleOptions
+from gfbf_env.rules import RuleOptions
 
 if TYPE_CHECKING:
     from gfbf_env.records.record import GameRecord

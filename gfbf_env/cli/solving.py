@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gfbf_env
-from gfbf_env.checks import printable
 from gfbf_env.cli.options import BOT_HELP, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import printable
 
 if TYPE_CHECKING:
     from gfbf_env.exploitability.api import Exploitability

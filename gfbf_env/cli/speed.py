@@ -8,10 +8,10 @@ from rich.console import Group
 from rich.table import Table
 
 import gfbf_env
-from gfbf_env.checks import printable
 from gfbf_env.cli.options import Seed, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import printable
 
 
 @reporting

@@ -7,11 +7,11 @@ import typer
 from rich.console import Group
 
 import gfbf_env
-from gfbf_env.checks import brief, printable
 from gfbf_env.cli.options import Command, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.cli.tables import FittedTable
 from gfbf_env.cli.training import Settings
+from gfbf_env.support.checks import brief, printable
 
 _Config = Annotated[str, typer.Argument(help="A sweep file, a training config or a shipped name.")]
 _Out = Annotated[Path | None, typer.Option(help="The sweep's folder. By default, new in runs/.")]

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Column, Table
 
-from gfbf_env.checks import printable
+from gfbf_env.support.checks import printable
 
 if TYPE_CHECKING:
     from gfbf_env.arena.reports.documents import ReportTable

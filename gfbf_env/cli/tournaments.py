@@ -8,13 +8,12 @@ import typer
 from rich.console import Group, RenderableType
 
 import gfbf_env
-from gfbf_env.checks import printable
 from gfbf_env.cli.options import BOT_HELP, Command, Seed, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.cli.scoring import SaveGames, Threads
 from gfbf_env.cli.tables import FittedTable
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules
+from gfbf_env.rules import RuleOptions, Rules
+from gfbf_env.support.checks import printable
 
 if TYPE_CHECKING:
     from gfbf_env.arena.reports.documents import ReportTable

@@ -8,13 +8,14 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, PASS
+from gfbf_env.compiling.jit import compiled, inlined, kernel, threaded_kernel
 from gfbf_env.engine.deal import deal, place, scramble
 from gfbf_env.engine.encode import MASKS, count_bits, put_mask
 from gfbf_env.engine.generator import below, mix, uniform
-from gfbf_env.engine.jit import compiled, inlined, kernel, threaded_kernel
 from gfbf_env.engine.moves import chance_action, choose_card, flip, forfeit, legal_actions, pass_on
 from gfbf_env.engine.observe import observe
-from gfbf_env.engine.state import DEALING, NOBODY, OVER, Array, Game, is_decided, payoff
+from gfbf_env.engine.state import DEALING, NOBODY, OVER, Game, is_decided, payoff
+from gfbf_env.support.arrays import Array
 
 NO_MOVE, FORFEIT = -1, -2
 _TILE = 64  # games that are moved and then shown, while they are in the cache: the bits of a word

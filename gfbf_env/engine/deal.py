@@ -1,11 +1,12 @@
 """Starting a game: from a shuffled deck, or from a position."""
 
 from gfbf_env.cards import BAD, GOOD, GREEDY, KINDS, MAX_PLAYERS
+from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.engine.generator import below, draw_kind
 from gfbf_env.engine.hands import add_to_hand
-from gfbf_env.engine.jit import compiled, inlined
 from gfbf_env.engine.rounds import clear_round, start_round
-from gfbf_env.engine.state import NOBODY, Array, Game, seat_at
+from gfbf_env.engine.state import NOBODY, Game, seat_at
+from gfbf_env.support.arrays import Array
 
 
 @compiled

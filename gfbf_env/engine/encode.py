@@ -8,9 +8,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gfbf_env.cards import ACTIONS, MAX_CARDS
-from gfbf_env.engine.jit import inlined
+from gfbf_env.compiling.jit import inlined
 from gfbf_env.engine.layout import FEATURES, Spot, tally
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 _WIDEST = max(feature.width for feature in FEATURES)
 _ENTRY = 16

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gfbf_env.checks import check_integer
-from gfbf_env.engine.jit import inlined
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import inlined
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_integer
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)

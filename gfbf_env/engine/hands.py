@@ -5,7 +5,7 @@ public events only.
 """
 
 from gfbf_env.cards import KINDS
-from gfbf_env.engine.jit import compiled, inlined
+from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.engine.state import Game, Seat, seat_at
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gfbf_env.cards import KINDS, MAX_CARDS, SAD
-from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED, OVER, RETURNED, Array
+from gfbf_env.engine.state import BUILDING, KEEPING, OFFERED, OVER, RETURNED
+from gfbf_env.support.arrays import Array
 
 
 def are_sound(games: Array) -> bool:

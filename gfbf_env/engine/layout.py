@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gfbf_env.cards import MAX_CARDS, MAX_PLAYERS
-from gfbf_env.checks import check_choice
-from gfbf_env.engine.state import PAST_ROUNDS, Array
+from gfbf_env.engine.state import PAST_ROUNDS
 from gfbf_env.rules import MAX_ROUNDS
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_choice
 
 LEVELS = ("table", "counts", "history")
 ROUND_BITS = MAX_ROUNDS.bit_length()

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gfbf_env.cards import BAD, BLANK, FIRST_CARD, FLIP, GOOD, GREEDY, KINDS, PASS, SAD
+from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.engine.generator import draw_kind
 from gfbf_env.engine.hands import add_to_hand, pick_up_from_party, reveal_from_stack
-from gfbf_env.engine.jit import compiled, inlined
 from gfbf_env.engine.party import resolve_bad, resolve_good
 from gfbf_env.engine.rounds import hand_over, move_on
 from gfbf_env.engine.state import (

@@ -6,9 +6,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from gfbf_env.cards import BAD, GOOD, GREEDY, KINDS, MAX_CARDS, MAX_PLAYERS, SAD
+from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.engine import layout as at
 from gfbf_env.engine.encode import clear, flag, put
-from gfbf_env.engine.jit import compiled, inlined
 from gfbf_env.engine.layout import Spot
 from gfbf_env.engine.row_writer import Source, bit, byte, row_writer, seat_field
 from gfbf_env.engine.state import (
@@ -16,7 +16,6 @@ from gfbf_env.engine.state import (
     KEEPING,
     OVER,
     PAST_ROUNDS,
-    Array,
     Game,
     Seat,
     int64,
@@ -24,6 +23,7 @@ from gfbf_env.engine.state import (
     packed,
     seat_at,
 )
+from gfbf_env.support.arrays import Array
 
 OTHER_KINDS = KINDS - BAD
 _WILDS = range(GREEDY, KINDS)

@@ -1,8 +1,8 @@
 """What a Good or a Bad does to a Party."""
 
 from gfbf_env.cards import BAD, GOOD
+from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.engine.hands import pick_up_from_party, take_face_up
-from gfbf_env.engine.jit import compiled, inlined
 from gfbf_env.engine.state import OVER, Game, seat_at
 
 

@@ -7,19 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gfbf_env.cards import BAD, GOOD, GREEDY, LETTERS, SAD, count_kinds, spell
-from gfbf_env.checks import brief, check_integer, nearest
 from gfbf_env.engine.batch import deal_game, place_game
-from gfbf_env.engine.state import (
-    BUILDING,
-    DEALING,
-    KEEPING,
-    NOBODY,
-    OVER,
-    PHASES,
-    Array,
-    deck_counts,
-)
+from gfbf_env.engine.state import BUILDING, DEALING, KEEPING, NOBODY, OVER, PHASES, deck_counts
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, check_integer, nearest
 
 _KEYS = ("hands", "parties", "owner")
 _NAMES = ("Goods", "Bads", "Greedy", "Sad", "Blank")

@@ -1,8 +1,8 @@
 """The stack's way round the table, and the turn from one round to the next."""
 
 from gfbf_env.cards import GREEDY, KINDS, MAX_PLAYERS
+from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.engine.hands import add_to_hand
-from gfbf_env.engine.jit import compiled, inlined
 from gfbf_env.engine.state import (
     BUILDING,
     OFFERED,

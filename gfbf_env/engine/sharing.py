@@ -10,10 +10,10 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from gfbf_env.engine import atomics
+from gfbf_env.compiling import atomics
+from gfbf_env.compiling.jit import inlined, threaded_kernel
 from gfbf_env.engine.batch import Outputs, step_span
-from gfbf_env.engine.jit import inlined, threaded_kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 _PARTS_A_THREAD = 16
 _SPACING = 16  # between counts, so that each has a cache line of its own

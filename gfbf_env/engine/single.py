@@ -3,12 +3,13 @@
 import numpy as np
 
 from gfbf_env.cards import ACTIONS
+from gfbf_env.compiling.jit import direct_kernel, inlined, kernel
 from gfbf_env.engine.encode import put_mask
 from gfbf_env.engine.generator import mix
-from gfbf_env.engine.jit import direct_kernel, inlined, kernel
 from gfbf_env.engine.moves import apply, apply_plain, chance_action, forfeit, legal_actions
 from gfbf_env.engine.observe import observe, show_present
-from gfbf_env.engine.state import GAME, Array, Game, payoff
+from gfbf_env.engine.state import GAME, Game, payoff
+from gfbf_env.support.arrays import Array
 
 # A status packs what Python needs after each move into one integer, the cheapest thing to return.
 LEGAL_MASK = (1 << ACTIONS) - 1

@@ -6,16 +6,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from gfbf_env.cards import KINDS, MAX_CARDS, MAX_PLAYERS
-from gfbf_env.engine.jit import inlined
+from gfbf_env.compiling.jit import inlined
 from gfbf_env.rules import BLANK_EFFECTS, MAX_BLANK_EFFECTS, WILD_CARDS, Rules
+from gfbf_env.support.arrays import Array
 
 # Records have attributes only in compiled code, which a type checker cannot follow.
 Game: TypeAlias = Any
 Seat: TypeAlias = Any
-Array: TypeAlias = NDArray[Any]
 # Nor does it know that, there, this cast gives a plain int.
 int64: Any = np.int64
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine import single
-from gfbf_env.engine.state import GAME, Array
+from gfbf_env.engine.state import GAME
+from gfbf_env.support.arrays import Array
 
 FORFEIT = ACTIONS  # stands for any illegal action that ended the game
 

@@ -1,8 +1,8 @@
 """Greedy, Sad and Blank."""
 
 from gfbf_env.cards import BAD, BLANK, GOOD, GREEDY, KINDS, SAD
+from gfbf_env.compiling.jit import compiled
 from gfbf_env.engine.hands import add_to_hand, count_given_cards, count_lost_cards, take_face_up
-from gfbf_env.engine.jit import compiled
 from gfbf_env.engine.party import clear_party, resolve_bad, resolve_good, swap_parties
 from gfbf_env.engine.rounds import move_on
 from gfbf_env.engine.state import DEALING, KEEPING, OVER, Game, next_seat, seat_at

@@ -14,19 +14,20 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from gfbf_env.cards import ACTIONS, AGENTS, refusal
-from gfbf_env.checks import as_integer, brief, unknown
 from gfbf_env.engine import single
 from gfbf_env.engine.generator import check_seed, game_word
 from gfbf_env.engine.layout import COUNTS_SIZE, STATE_SIZE
 from gfbf_env.engine.positions import parse_position, start_from
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
-from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, Array, new_games
+from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, new_games
 from gfbf_env.engine.trace import FORFEIT, Trace
 from gfbf_env.envs.settings import EnvOptions, Settings, parse_settings
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
 from gfbf_env.render.modes import RENDER_MODES, Frame, render_view
 from gfbf_env.render.view import PlayerView, Snapshot, player_view, take_snapshot
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import as_integer, brief, unknown
 
 if TYPE_CHECKING:
     from gfbf_env.belief.recall import InfoState, InfoStateCache

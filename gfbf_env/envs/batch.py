@@ -11,19 +11,20 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from gfbf_env.cards import ACTIONS, refusal
-from gfbf_env.checks import brief, check_flag, check_integer
 from gfbf_env.engine import batch as kernels
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.generator import check_seed, game_word, seed_words
 from gfbf_env.engine.layout import STATE_SIZE
 from gfbf_env.engine.positions import Position, parse_position, start_from
-from gfbf_env.engine.state import GAME, NOBODY, Array, new_games
+from gfbf_env.engine.state import GAME, NOBODY, new_games
 from gfbf_env.envs.settings import EnvOptions, parse_settings
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
 from gfbf_env.envs.threads import StepThreads
 from gfbf_env.render.text import render_text
 from gfbf_env.render.view import Snapshot, player_view, take_snapshot
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, check_flag, check_integer
 
 MAX_GAMES = 1 << 24
 MAX_THREADS = 1024

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gfbf_env.engine.batch import restart_games
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import BatchEnv, BatchStep
+from gfbf_env.support.arrays import Array
 
 
 def deal_again(batch: BatchEnv, step: BatchStep, places: Array, seeds: Array) -> None:

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.lib import recfunctions
 
 from gfbf_env.engine.invariants import are_sound
-from gfbf_env.engine.state import GAME, Array
+from gfbf_env.engine.state import GAME
 from gfbf_env.envs.batch import BatchEnv, BatchStep
+from gfbf_env.support.arrays import Array
 
 _NOT_VALID = "its games in progress are not valid for this run"
 

@@ -4,11 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gfbf_env.checks import check_choice
 from gfbf_env.engine.layout import SIZES, check_level
 from gfbf_env.render.modes import check_mode
-from gfbf_env.rule_options import RuleOptions, VariantOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.rules import RuleOptions, Rules, VariantOptions, resolve_rules
+from gfbf_env.support.checks import check_choice
 
 _KEYWORDS = ("observation", "illegal_action", "render_mode")
 

@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium import spaces
 
 from gfbf_env.cards import ACTIONS
+from gfbf_env.compiling.numpy_draws import index_drawer
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.layout import upper_bounds
-from gfbf_env.engine.numpy_draws import index_drawer
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 _LEGAL_BY_MASK = {mask.tobytes(): tuple(np.flatnonzero(mask)) for mask in MASKS[1:]}
 _ARRAY, _INT8 = np.ndarray, np.dtype(np.int8)

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from gfbf_env.arena.evaluation import Evaluation, evaluate
 from gfbf_env.bots.loading import BOT_FILE, OpponentSource
 from gfbf_env.bots.protocol import BotSource
-from gfbf_env.checks import require_extra
-from gfbf_env.files import AnyPath, write_atomically
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.common.hooks import NO_HOOKS, Callback, Hooks, RewardShaper
 from gfbf_env.learn.config import load_config
-from gfbf_env.memory import explaining_memory
-from gfbf_env.progress import Progress, check_progress
+from gfbf_env.support.checks import require_extra
+from gfbf_env.support.files import AnyPath, write_atomically
+from gfbf_env.support.memory import explaining_memory
+from gfbf_env.support.progress import Progress, check_progress
 
 if TYPE_CHECKING:
     from torch import nn

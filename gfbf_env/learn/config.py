@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from gfbf_env.checks import brief, nearest, unknown
-from gfbf_env.files import AnyPath, as_path, read_toml
 from gfbf_env.learn.common.config import CONFIG_FORMAT, RunConfig
 from gfbf_env.learn.registry import ALGORITHMS, DEFAULT_ALGORITHM, config_class
 from gfbf_env.rules import RULE_KEYWORDS, Rules, from_toml
+from gfbf_env.support.checks import brief, nearest, unknown
+from gfbf_env.support.files import AnyPath, as_path, read_toml
 
 PRESETS = Path(__file__).parent / "presets"
 

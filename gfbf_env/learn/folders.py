@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gfbf_env.bots.loading import BOT_FILE
-from gfbf_env.destinations import refuse_occupied
-from gfbf_env.files import AnyPath, as_path, write_atomically
 from gfbf_env.learn.common import checkpoints
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.config import load_config
-from gfbf_env.locks import lock_folder, lock_new_folder
+from gfbf_env.support.destinations import refuse_occupied
+from gfbf_env.support.files import AnyPath, as_path, write_atomically
+from gfbf_env.support.locks import lock_folder, lock_new_folder
 
 CONFIG_FILE = "config.toml"
 SCORE_FILE = "score.json"

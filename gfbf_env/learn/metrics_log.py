@@ -9,9 +9,9 @@ from pathlib import Path
 from torch.utils.tensorboard import SummaryWriter
 
 from gfbf_env.arena.reports.documents import inert
-from gfbf_env.files import write_atomically
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.trainer import Metrics
+from gfbf_env.support.files import write_atomically
 
 _HEADER = ("moves", "name", "value")
 

@@ -12,13 +12,13 @@ from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.population import STYLES
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.files import write_atomically
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.rules import Rules
 from gfbf_env.solver.best_response import exact_exploitability, why_no_best_response
 from gfbf_env.solver.limits import shows_the_deal
+from gfbf_env.support.files import write_atomically
 
 _GAMES_A_STYLE = 300
 _DEAL_STREAM = 4

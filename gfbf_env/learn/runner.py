@@ -9,8 +9,6 @@ from numbers import Real
 from pathlib import Path
 
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.checks import brief
-from gfbf_env.files import AnyPath
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.checkpoints import kept_bot, read_newest_checkpoint, write_checkpoint
 from gfbf_env.learn.common.config import RunConfig
@@ -22,8 +20,10 @@ from gfbf_env.learn.export.writer import write_bot
 from gfbf_env.learn.metrics_log import MetricsLog
 from gfbf_env.learn.monitoring import plot_curves, score_policy
 from gfbf_env.learn.registry import make_trainer
-from gfbf_env.memory import is_out_of_memory
-from gfbf_env.progress import Progress
+from gfbf_env.support.checks import brief
+from gfbf_env.support.files import AnyPath
+from gfbf_env.support.memory import is_out_of_memory
+from gfbf_env.support.progress import Progress
 
 
 def run_training(

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from gfbf_env.checks import brief
 from gfbf_env.records.moves import MOVE
+from gfbf_env.support.checks import brief
 
 _MOVES_IN_A_LINE = 8
 _QUOTED_MOVE = re.compile(f'"{MOVE.pattern}"')

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD, LETTERS, Action, refusal
-from gfbf_env.checks import as_integer, brief
 from gfbf_env.engine import single
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
-from gfbf_env.engine.state import DEALING, OVER, Array
+from gfbf_env.engine.state import DEALING, OVER
 from gfbf_env.engine.trace import FORFEIT, Trace, play, thaw
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import as_integer, brief
 
 _ACTIONS: dict[str, Action | None] = {each.name.lower(): each for each in Action} | {
     "forfeit": None

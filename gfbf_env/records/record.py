@@ -9,19 +9,20 @@ import pettingzoo
 from pettingzoo import AECEnv
 
 from gfbf_env.cards import ACTIONS, AGENTS
-from gfbf_env.checks import brief, check_integer
-from gfbf_env.destinations import check_target
 from gfbf_env.engine.layout import SIZES, check_level
 from gfbf_env.engine.positions import parse_position, start_from
 from gfbf_env.engine.single import observe_game
-from gfbf_env.engine.state import Array, new_games
+from gfbf_env.engine.state import new_games
 from gfbf_env.engine.trace import Trace, play, thaw
-from gfbf_env.files import AnyPath, check_format, read_text, write_atomically
 from gfbf_env.records.json_text import from_json, to_json
 from gfbf_env.records.moves import Move, moves_of, parse_moves, play_checked
 from gfbf_env.render.view import Snapshot, take_snapshot
 from gfbf_env.rules import Rules
-from gfbf_env.version import ENV_VERSION
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, check_integer
+from gfbf_env.support.destinations import check_target
+from gfbf_env.support.files import AnyPath, check_format, read_text, write_atomically
+from gfbf_env.support.version import ENV_VERSION
 
 if TYPE_CHECKING:
     from pydantic import JsonValue

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gfbf_env.checks import check_choice, require_extra
 from gfbf_env.render.text import render_text
 from gfbf_env.render.view import PlayerView
+from gfbf_env.support.checks import check_choice, require_extra
 
 Frame = str | NDArray[np.uint8]
 

@@ -6,12 +6,12 @@ import math
 import numpy as np
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.copying import drop_rows
-from gfbf_env.engine.jit import kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.copying import drop_rows
+from gfbf_env.compiling.jit import kernel
 from gfbf_env.envs.batch import BatchStep
 from gfbf_env.rollouts.memory import Blocks
 from gfbf_env.rollouts.rollout import NO_ROW, Decisions, Rollout
+from gfbf_env.support.arrays import Array
 
 _OF_A_DECISION = [field.name for field in dataclasses.fields(Decisions)]
 

@@ -8,16 +8,15 @@ from gfbf_env.bots.loading import OpponentSource, load_bot, weighted_opponents
 from gfbf_env.bots.mixtures import all_members, longest_level, make_mixture, members_of
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.bots.seats import SeatedBots
-from gfbf_env.checks import check_flag, check_integer
 from gfbf_env.engine.generator import check_seed
 from gfbf_env.engine.layout import SIZES, STATE_SIZE, check_level
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import MAX_GAMES, BatchEnv
 from gfbf_env.envs.places import show_in
 from gfbf_env.rollouts.buffer import DecisionBuffer
 from gfbf_env.rollouts.rollout import Rollout
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_flag, check_integer
 
 MAX_MOVES = 1 << 26  # in one call
 _KEYWORDS = ("num_games", "seed", "opponents", "observation", "privileged", "random_starts")

@@ -5,8 +5,8 @@ import weakref
 
 import numpy as np
 
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import CACHE_LINE
+from gfbf_env.support.arrays import Array
 
 _SPARE = 1.125  # so that a block also fits the next rollout, which may be a little longer
 

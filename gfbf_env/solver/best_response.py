@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import ACTIONS, FLIP
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
 from gfbf_env.solver.expansion import NEXT_ROUND, NO_CHOICE
 from gfbf_env.solver.limits import why_not_solvable
 from gfbf_env.solver.tree import RoundTree, best_of_each, outcome_values, round_tree
+from gfbf_env.support.arrays import Array
 
 RESPONDER, BOT = 0, 1
 _ROWS_AT_ONCE = 16384

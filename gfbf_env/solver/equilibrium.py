@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, FLIP, PASS
-from gfbf_env.engine.state import Array
-from gfbf_env.progress import Progress
 from gfbf_env.solver.expansion import NO_CHOICE
 from gfbf_env.solver.matrix_games import solve_games
 from gfbf_env.solver.tree import RoundTree, best_of_each, outcome_values
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.progress import Progress
 
 
 class RoundPlay(NamedTuple):

@@ -8,8 +8,9 @@ import numpy as np
 from gfbf_env.cards import ACTIONS, BAD, FLIP, PASS, Action
 from gfbf_env.engine.batch import NO_MOVE, step_games
 from gfbf_env.engine.layout import TABLE_SIZE
-from gfbf_env.engine.state import GAME, NOBODY, OFFERED, OVER, RETURNED, Array
+from gfbf_env.engine.state import GAME, NOBODY, OFFERED, OVER, RETURNED
 from gfbf_env.solver.positions import keys_of, read_positions
+from gfbf_env.support.arrays import Array
 
 # How a round can end for its owner. The numbers from NEXT_ROUND on are
 # NEXT_ROUND + 2 * (the next position) + (1 if the other player owns it).

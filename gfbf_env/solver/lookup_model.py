@@ -12,8 +12,8 @@ from gfbf_env.bots.onnx_file import INPUTS, OUTPUT
 from gfbf_env.bots.solver import KNOWN
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine import layout
-from gfbf_env.engine.state import Array
-from gfbf_env.version import __version__
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.version import __version__
 
 STORED_ACTIONS = 4  # the others are wild cards
 _IR_VERSION, _OPSETS = 8, {"": 17, "ai.onnx.ml": 2}

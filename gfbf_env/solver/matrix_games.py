@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.engine.jit import compiled, kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import compiled, kernel
+from gfbf_env.support.arrays import Array
 
 MAX_GAP = 1e-9  # the most that either player could gain by deviating
 _GAIN = 1e-13  # a smaller gain is rounding noise

@@ -9,8 +9,9 @@ import numpy as np
 
 from gfbf_env.cards import KINDS, MAX_CARDS, spell
 from gfbf_env.engine.batch import place_game
-from gfbf_env.engine.state import Array, new_games
+from gfbf_env.engine.state import new_games
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 HAND, PARTY = 0, 1
 _SHAPE = (2, 2, 2)

@@ -4,12 +4,13 @@ import numpy as np
 
 from gfbf_env.cards import ACTIONS, FLIP, PASS
 from gfbf_env.engine import layout
-from gfbf_env.engine.state import OFFERED, Array
+from gfbf_env.engine.state import OFFERED
 from gfbf_env.rules import Rules
 from gfbf_env.solver.best_response import BestResponse
 from gfbf_env.solver.equilibrium import RoundPlay, policy_of
 from gfbf_env.solver.tree import round_tree
 from gfbf_env.solver.whole_game.tree import hash_rows
+from gfbf_env.support.arrays import Array
 
 _ROUND = layout.observation_layout("history")["round"]
 _OWN_FLIPS = slice(layout.FLIPPED_GOODS.start, sum(layout.FLIPPED_GOODS))

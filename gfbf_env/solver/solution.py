@@ -9,21 +9,20 @@ import numpy as np
 from pydantic import JsonValue
 
 from gfbf_env.bots.onnx_file import bot_metadata
-from gfbf_env.checks import check_choice, check_integer
-from gfbf_env.destinations import refuse_existing
 from gfbf_env.engine.positions import parse_position
-from gfbf_env.engine.state import Array
-from gfbf_env.files import AnyPath, write_atomically
-from gfbf_env.progress import Progress, check_progress
-from gfbf_env.provenance import provenance
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.records.provenance import provenance
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.solver.equilibrium import perfect_values, play_round
 from gfbf_env.solver.limits import shows_the_deal, why_not_solvable
 from gfbf_env.solver.lookup_model import lookup_model
 from gfbf_env.solver.positions import HAND, keys_of, spell_piles
 from gfbf_env.solver.solved_bots import history_bot, table_bot
 from gfbf_env.solver.tree import RoundTree, round_tree
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_choice, check_integer
+from gfbf_env.support.destinations import refuse_existing
+from gfbf_env.support.files import AnyPath, write_atomically
+from gfbf_env.support.progress import Progress, check_progress
 
 _BOTS = {"table": table_bot, "history": history_bot}
 

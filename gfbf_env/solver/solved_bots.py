@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from gfbf_env.engine.state import Array
 from gfbf_env.solver.best_response import best_response, value_against_schedule
 from gfbf_env.solver.equilibrium import play_round, policy_of
 from gfbf_env.solver.expansion import distinct_rows
 from gfbf_env.solver.lookup_model import STORED_ACTIONS, Lookup
 from gfbf_env.solver.tree import RoundTree
+from gfbf_env.support.arrays import Array
 
 MAX_TABLE_BYTES = 256 << 20
 _ROUNDS_TRIED = 16

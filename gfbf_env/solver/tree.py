@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from gfbf_env.cards import LETTERS
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
 from gfbf_env.solver.expansion import (
     NEXT_ROUND,
@@ -22,6 +21,7 @@ from gfbf_env.solver.expansion import (
     distinct_rows,
 )
 from gfbf_env.solver.positions import deals, keys_of, positions_of, start_games
+from gfbf_env.support.arrays import Array
 
 _POSITIONS_AT_ONCE = 32
 

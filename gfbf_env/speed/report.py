@@ -18,12 +18,11 @@ from typing import Unpack
 
 from pydantic import JsonValue
 
-from gfbf_env.checks import brief, check_choice, check_integer
 from gfbf_env.envs.batch import BatchEnv
-from gfbf_env.progress import Progress, check_progress
-from gfbf_env.provenance import provenance
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.records.provenance import provenance
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
+from gfbf_env.support.checks import brief, check_choice, check_integer
+from gfbf_env.support.progress import Progress, check_progress
 
 MAX_SECONDS = 600
 MEMORY_GAMES = 100_000

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gfbf_env.checks import check_integer, printable, require_extra
-from gfbf_env.files import AnyPath
 from gfbf_env.learn import folders
-from gfbf_env.progress import Progress, check_progress
+from gfbf_env.support.checks import check_integer, printable, require_extra
+from gfbf_env.support.files import AnyPath
+from gfbf_env.support.progress import Progress, check_progress
 from gfbf_env.sweeps.driver import train_on_ray
 from gfbf_env.sweeps.folders import PLAN_FILE, check_folder, list_jobs, write_plan
 from gfbf_env.sweeps.plans import make_plan

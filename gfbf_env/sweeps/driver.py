@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gfbf_env.progress import Progress
+from gfbf_env.support.progress import Progress
 from gfbf_env.sweeps.folders import Job
 from gfbf_env.sweeps.ray_sessions import ray_session, ray_variables
 from gfbf_env.sweeps.subprocesses import call_in_subprocess

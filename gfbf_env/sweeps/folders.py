@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from gfbf_env.checks import brief
-from gfbf_env.destinations import refuse_occupied
-from gfbf_env.files import check_format, read_text, write_atomically
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.config import parse_config
+from gfbf_env.support.checks import brief
+from gfbf_env.support.destinations import refuse_occupied
+from gfbf_env.support.files import check_format, read_text, write_atomically
 from gfbf_env.sweeps.plans import SWEEP_FORMAT, Plan
 
 PLAN_FILE = "plan.json"

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gfbf_env.checks import as_integer, brief, check_integer, unknown
-from gfbf_env.files import AnyPath, read_toml
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.config import config_path, load_config, parse_override, preset_names
+from gfbf_env.support.checks import as_integer, brief, check_integer, unknown
+from gfbf_env.support.files import AnyPath, read_toml
 
 SWEEP_FORMAT = 1
 MAX_RUNS = 1000

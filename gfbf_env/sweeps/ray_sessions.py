@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from gfbf_env.checks import brief
+from gfbf_env.support.checks import brief
 
 # Ray asks a metadata server about any TPU that it finds.
 NO_TPU = {"TPU": 0}

@@ -12,11 +12,11 @@ from pydantic import JsonValue
 from scipy.special import stdtrit
 
 from gfbf_env.arena.reports.documents import ReportTable, span, to_csv, to_json
-from gfbf_env.files import write_atomically
 from gfbf_env.learn import folders
+from gfbf_env.support.files import write_atomically
+from gfbf_env.support.version import ENV_VERSION, __version__
 from gfbf_env.sweeps.folders import RESULT_FILES, Job
 from gfbf_env.sweeps.plans import SWEEP_FORMAT
-from gfbf_env.version import ENV_VERSION, __version__
 
 _AGAINST_HEURISTIC = ("mean_return", "win_rate")
 _VERSIONS = {"env_version": ENV_VERSION, "package_version": __version__}

@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, TypeVar
 
-from gfbf_env.progress import Progress
+from gfbf_env.support.progress import Progress
 
 _Result = TypeVar("_Result")
 

@@ -11,15 +11,15 @@ from pathlib import Path
 import ray
 from ray.exceptions import RayError, RayTaskError, TaskCancelledError
 
-from gfbf_env.files import write_atomically
 from gfbf_env.learn import folders
 from gfbf_env.learn.api import train_in
 from gfbf_env.learn.common.checkpoints import list_checkpoints
 from gfbf_env.learn.common.config import RunConfig
-from gfbf_env.locks import lock_folder
-from gfbf_env.progress import Progress
+from gfbf_env.support.files import write_atomically
+from gfbf_env.support.locks import lock_folder
+from gfbf_env.support.progress import Progress
+from gfbf_env.support.version import __version__
 from gfbf_env.sweeps.folders import Job
-from gfbf_env.version import __version__
 
 MAX_CRASHES = 4  # from one checkpoint; a run that keeps getting further is never given up
 _SECONDS_BETWEEN_REPORTS = 1.0

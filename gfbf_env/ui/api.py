@@ -8,13 +8,12 @@ from typing import Unpack
 
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
-from gfbf_env.checks import brief, check_flag, check_integer, printable, require_extra
-from gfbf_env.destinations import check_target
-from gfbf_env.files import AnyPath, write_atomically
 from gfbf_env.records.record import GameRecord, load_record
 from gfbf_env.render.words import counted
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.rules import RuleOptions, Rules, resolve_rules
+from gfbf_env.support.checks import brief, check_flag, check_integer, printable, require_extra
+from gfbf_env.support.destinations import check_target
+from gfbf_env.support.files import AnyPath, write_atomically
 from gfbf_env.ui.narration import Narrator
 from gfbf_env.ui.screen import Screen
 from gfbf_env.ui.session import GameSession, bots_for, choose_seed

@@ -8,7 +8,7 @@ from gfbf_env.rules import Rules
 
 def rules_caveat(bot: LoadedBot, rules: Rules) -> str:
     """How the bot is out of place under these rules, or ""."""
-    if isinstance(bot._policy, SolverBot) and not bot._policy.has_table:
+    if isinstance(bot.policy, SolverBot) and not bot.policy.has_table:
         return f"{bot.name} has no solution for these rules, and plays as heuristic."
     if bot.rules is None or bot.rules == rules:
         return ""
@@ -20,7 +20,7 @@ def rules_caveat(bot: LoadedBot, rules: Rules) -> str:
 
 def plays_as_heuristic(bot: LoadedBot, view: View) -> bool:
     """Whether the bot is `solver`, and has a choice to make that its table does not hold."""
-    if not isinstance(bot._policy, SolverBot) or view.action_mask.sum() < 2:
+    if not isinstance(bot.policy, SolverBot) or view.action_mask.sum() < 2:
         return False
     row = view.observation[None, :TABLE_SIZE]
-    return not bot._policy.table_weights(row, view.action_mask[None]).any()
+    return not bot.policy.table_weights(row, view.action_mask[None]).any()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from gfbf_env.checks import printable
+from gfbf_env.support.checks import printable
 
 _LONGEST = 24
 _GAP = "..."

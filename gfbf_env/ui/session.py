@@ -7,13 +7,13 @@ import numpy as np
 
 from gfbf_env.bots.protocol import BotSource, LoadedBot, View
 from gfbf_env.cards import Action
-from gfbf_env.checks import check_integer
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.moves import Move
 from gfbf_env.records.record import GameRecord
 from gfbf_env.render.view import PlayerView, acting_seat
 from gfbf_env.render.words import counted
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import check_integer
 from gfbf_env.ui.advice import hint
 from gfbf_env.ui.answers import parse_answer
 from gfbf_env.ui.narration import Event, Narrator

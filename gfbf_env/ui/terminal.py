@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.checks import printable
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.envs.replay import replay_envs
 from gfbf_env.records.record import GameRecord, snapshots
 from gfbf_env.render.rules_summary import summarise_rules
 from gfbf_env.render.view import PlayerView, acting_seat
 from gfbf_env.render.words import counted
+from gfbf_env.support.checks import printable
 from gfbf_env.ui.advice import describe_policy
 from gfbf_env.ui.answers import question
 from gfbf_env.ui.narration import Event, Narrator

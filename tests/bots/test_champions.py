@@ -69,7 +69,7 @@ def test_a_champion_is_small_and_is_what_its_config_trains(name, variant):
 
 
 def test_the_cards_figures_are_of_the_shipped_networks():
-    lines = (ROOT / "docs/champions/results.jsonl").read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / "benchmarks/champions/results.jsonl").read_text(encoding="utf-8").splitlines()
     measured = {
         ((result["bot"], result["variant"]), result["digest"]) for result in map(json.loads, lines)
     }

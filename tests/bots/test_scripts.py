@@ -74,10 +74,10 @@ def test_they_play_the_same_in_a_spawned_worker_that_lacks_the_file(tmp_path):
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
 def test_a_copy_has_the_bots_present_state_as_its_own(tmp_path, clone):
     bot = load_bot(write(tmp_path, "plain"))
-    bot._policy.flip = 2
+    bot.policy.flip = 2
     twin = clone(bot)
-    bot._policy.flip = 4
-    assert (twin._policy.flip, twin.digest, twin.name) == (2, bot.digest, bot.name)
+    bot.policy.flip = 4
+    assert (twin.policy.flip, twin.digest, twin.name) == (2, bot.digest, bot.name)
 
 
 def test_a_bot_that_cannot_be_pickled_is_made_again_with_a_warning(tmp_path):

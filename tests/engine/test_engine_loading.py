@@ -5,8 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import gfbf_env
-from gfbf_env.engine.jit import source_digest
 
 PACKAGE = Path(gfbf_env.__file__).parent
 
@@ -40,28 +41,28 @@ def test_cached_code_runs_without_the_compilers_libraries():
     assert {"scipy.linalg", "numba.np.linalg"}.isdisjoint(python(code))
 
 
-def test_the_cache_key_follows_every_source_of_the_engine(tmp_path):
+IMPORTS = {
+    "from gfbf_env.bots.middle import (\n    inner,\n)": "inner()",
+    "from gfbf_env.solver import inner": "inner.inner()",
+    "import gfbf_env.solver.inner as far": "far.ANSWER",
+}
+
+
+@pytest.mark.parametrize(("statement", "expression"), IMPORTS.items())
+def test_a_cached_kernel_sees_an_edit_to_whatever_it_imports(tmp_path, statement, expression):
     package = copy_of_package(tmp_path)
-    digests = [source_digest(PACKAGE)]
-    assert source_digest(package) == digests[0]
-    for file in [package / "cards.py", package / "rules.py", *package.glob("engine/**/*.py")]:
-        file.write_text(file.read_text() + "# edited\n")
-        digests.append(source_digest(package))
-    assert len(set(digests)) == len(digests) > 10
-
-
-def test_a_cached_kernel_sees_an_edit_in_another_file(tmp_path):
-    engine = copy_of_package(tmp_path) / "engine"
-    (engine / "outer.py").write_text(
-        "from gfbf_env.engine.inner import inner\nfrom gfbf_env.engine.jit import kernel\n"
-        "@kernel\ndef outer():\n    return inner()\n"
+    (package / "arena/outer.py").write_text(
+        f"{statement}\nfrom gfbf_env.compiling.jit import kernel\n"
+        f"@kernel\ndef outer():\n    return {expression}\n"
     )
+    (package / "bots/middle.py").write_text("from gfbf_env.solver.inner import inner\n")
+    (package / "solver/inner.py").write_text(
+        "from gfbf_env.compiling.jit import compiled\nfrom gfbf_env.ui.constants import ANSWER\n"
+        "@compiled\ndef inner():\n    return ANSWER\n"
+    )
+    code = "from gfbf_env.arena.outer import outer; print(outer(), len(outer.stats.cache_hits))"
     for answer in ("1", "22"):
-        (engine / "inner.py").write_text(
-            "from gfbf_env.engine.jit import compiled\n"
-            f"@compiled\ndef inner():\n    return {answer}\n"
-        )
-        code = "from gfbf_env.engine.outer import outer; print(outer(), outer.stats.cache_path)"
-        found, cache = python(code, cwd=tmp_path)
-        assert found == answer
-        assert list(Path(cache).glob("outer.*.nbi"))
+        (package / "ui/constants.py").write_text(f"ANSWER = {answer}\n")
+        assert python(code, cwd=tmp_path) == [answer, "0"]
+    (package / "ui/unrelated.py").write_text("ANSWER = 3\n")
+    assert python(code, cwd=tmp_path) == ["22", "1"]

@@ -1,7 +1,7 @@
 """What the environment's version stands for. If these fail, trained bots and stored seeds break.
 
 Such a change needs a new ENV_VERSION. To record its file, run this one with
-PYTHONPATH=tests/support.
+PYTHONPATH=tests/helpers.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from games import ALL_WILDS, is_over, legal, play, started
 from paths import FORMATS
 
 from gfbf_env import Action, observation_layout
-from gfbf_env.version import ENV_VERSION
+from gfbf_env.support.version import ENV_VERSION
 
 PINNED = FORMATS / f"{ENV_VERSION}.json"
 

@@ -12,7 +12,7 @@ import gfbf_env
 
 @pytest.fixture(scope="module")
 def script():
-    return runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    return runpy.run_path(str(ROOT / "tools" / "build_api.py"))
 
 
 def has_written_docstring(entry):

@@ -311,5 +311,5 @@ def test_the_manuals_snippets_and_commands_run(name, monkeypatch, tmp_path, caps
 
 
 def test_the_manuals_records_are_valid():
-    assert load_record(ROOT / "docs" / "game.json").result.ending == "win"
+    assert load_record(ROOT / "benchmarks" / "game.json").result.ending == "win"
     assert f"```json\n{SAMPLE.read_text()}```" in page("records.md")

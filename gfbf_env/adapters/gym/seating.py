@@ -5,11 +5,11 @@ import numpy as np
 from gfbf_env.adapters.gym.copying import IndependentCopies
 from gfbf_env.bots.loading import OpponentSource, weighted_opponents
 from gfbf_env.bots.seats import SeatedBots
+from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.generator import game_word, mix, uniform
-from gfbf_env.engine.jit import kernel
 from gfbf_env.engine.layout import LEVELS
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 LEARNER = -1
 _STREAM = np.uint64(0x5EA75)  # keeps these generators apart from a deal's with the same seed

@@ -15,14 +15,14 @@ from gfbf_env.adapters.gym.spaces import learner_space
 from gfbf_env.bots.loading import OpponentSource
 from gfbf_env.bots.protocol import Player, View
 from gfbf_env.cards import ACTIONS, AGENTS, refusal
-from gfbf_env.checks import as_integer
 from gfbf_env.engine.generator import check_seed
 from gfbf_env.engine.positions import parse_position
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.aec import raw_env
 from gfbf_env.envs.settings import AllEnvOptions, EnvOptions, Settings, parse_settings
 from gfbf_env.render.modes import Frame
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import as_integer
 
 _ONLY_GAME = np.zeros(1, np.int64)
 

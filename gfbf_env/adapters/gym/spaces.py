@@ -7,9 +7,9 @@ from gymnasium import spaces
 from numpy.typing import DTypeLike
 
 from gfbf_env.adapters.gym.callers import WorkerBox, called_by_sb3
-from gfbf_env.checks import brief
 from gfbf_env.engine.layout import upper_bounds
 from gfbf_env.envs.settings import Settings
+from gfbf_env.support.checks import brief
 
 # Stable-Baselines3 saves a model's space with its attributes, so this tells an export the rules.
 RULES_ATTRIBUTE = "gfbf_rules"

@@ -18,13 +18,13 @@ from gfbf_env.adapters.gym.single_agent import (
 )
 from gfbf_env.bots.loading import OpponentSource
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import check_integer
 from gfbf_env.engine.generator import check_seed, seed_words
 from gfbf_env.engine.positions import parse_position
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import MAX_GAMES, BatchEnv, BatchStep
 from gfbf_env.envs.settings import Settings
 from gfbf_env.render.modes import Frame
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_integer
 
 Seeds = Sequence[int | None]
 Positions = Sequence[dict[str, object] | None]

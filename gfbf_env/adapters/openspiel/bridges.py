@@ -9,10 +9,10 @@ from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.bots.traced import TracedPolicy
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import brief, require_extra
-from gfbf_env.engine.state import Array
 from gfbf_env.engine.trace import Trace, thaw
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief, require_extra
 
 if TYPE_CHECKING:
     from open_spiel.python.policy import Policy

@@ -10,8 +10,9 @@ import numpy as np
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD, GREEDY, KINDS
 from gfbf_env.engine.positions import Position, start_from
-from gfbf_env.engine.state import Array, deck_counts, new_games
+from gfbf_env.engine.state import deck_counts, new_games
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 FIRST_SEAT = ACTIONS
 

@@ -11,15 +11,16 @@ from gfbf_env.adapters.openspiel.observers import CurrentObserver, RecallObserve
 from gfbf_env.belief.recall import InfoState, InfoStateCache
 from gfbf_env.belief.resampling import sample_game
 from gfbf_env.cards import ACTIONS, MAX_PLAYERS, Action, refusal
-from gfbf_env.checks import check_integer
 from gfbf_env.engine import single
 from gfbf_env.engine.layout import check_level
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
-from gfbf_env.engine.state import DEALING, OVER, Array
+from gfbf_env.engine.state import DEALING, OVER
 from gfbf_env.engine.trace import Trace, thaw
 from gfbf_env.render.text import render_text
 from gfbf_env.render.view import player_view, take_snapshot
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_integer
 
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 _ACTIONS_OF = [np.flatnonzero(bits >> np.arange(ACTIONS) & 1).tolist() for bits in range(128)]

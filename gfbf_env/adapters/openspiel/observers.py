@@ -7,12 +7,12 @@ import numpy as np
 
 from gfbf_env.belief.recall import FLIPS, PASSES, STACKS, Event, InfoState
 from gfbf_env.cards import ACTIONS, GREEDY, KINDS, LETTERS, count_kinds
-from gfbf_env.checks import check_integer
 from gfbf_env.engine import single
 from gfbf_env.engine.layout import SIZES, decode_observation, observation_layout
-from gfbf_env.engine.state import Array
 from gfbf_env.engine.trace import thaw
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import check_integer
 
 
 class Observable(Protocol):

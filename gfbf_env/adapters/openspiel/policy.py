@@ -9,9 +9,9 @@ from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine import single
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.engine.trace import Trace, thaw
 from gfbf_env.records.record import record_of
+from gfbf_env.support.arrays import Array
 
 
 class BotPolicy(Policy):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from gfbf_env.checks import brief, check_integer, require_extra
 from gfbf_env.rules import PRESETS, Rules
+from gfbf_env.support.checks import brief, check_integer, require_extra
 
 if TYPE_CHECKING:
     import pyspiel

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from gfbf_env.checks import printable
-from gfbf_env.version import ENV_VERSION, __version__
+from gfbf_env.support.checks import printable
+from gfbf_env.support.version import ENV_VERSION, __version__
 
 VERSIONS = f"{ENV_VERSION}, gfbf_env {__version__}"
 STAMP_COLUMNS = ("rules_id", "env_version", "package_version", "seed")

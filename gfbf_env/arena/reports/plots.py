@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from gfbf_env.arena.reports.documents import escape, span
-from gfbf_env.checks import printable
+from gfbf_env.support.checks import printable
 
 _LABELS, _LONGEST_LABEL = 230, 28  # pixels, and characters
 _BARS, _ROW = 520, 26

@@ -11,10 +11,9 @@ from gfbf_env.bots.text.likelihood import LikelihoodPolicy
 from gfbf_env.bots.text.models import Complete, FunctionModel, Model, without_keys
 from gfbf_env.bots.text.policy import TextPolicy
 from gfbf_env.bots.text.prompt import PROMPT_VERSION
-from gfbf_env.checks import brief, check_flag, check_integer, require_extra, unknown
-from gfbf_env.files import AnyPath, as_path
-from gfbf_env.rule_options import RuleOptions
-from gfbf_env.rules import resolve_rules
+from gfbf_env.rules import RuleOptions, resolve_rules
+from gfbf_env.support.checks import brief, check_flag, check_integer, require_extra, unknown
+from gfbf_env.support.files import AnyPath, as_path
 
 if TYPE_CHECKING:
     from gfbf_env.bots.text.local import LocalModel

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gfbf_env.bots.text.models import Messages, Reply
-from gfbf_env.files import check_format, read_text, write_atomically
+from gfbf_env.support.files import check_format, read_text, write_atomically
 
 TRANSCRIPT_FORMAT = 1
 MAX_TRANSCRIPT_BYTES = 4 << 30

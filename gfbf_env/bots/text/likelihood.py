@@ -9,10 +9,10 @@ from gfbf_env.bots.text.answers import Answer
 from gfbf_env.bots.text.prompt import Turn
 from gfbf_env.bots.traced import TracedPolicy
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.engine.trace import Trace, play, thaw
 from gfbf_env.render.view import acting_seat, player_view, take_snapshot
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 if TYPE_CHECKING:
     from gfbf_env.bots.text.local import LocalModel

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeAlias
 
-from gfbf_env.checks import brief
+from gfbf_env.support.checks import brief
 
 Messages: TypeAlias = list[dict[str, str]]
 Complete: TypeAlias = Callable[[Messages], str]

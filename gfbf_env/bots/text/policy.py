@@ -102,7 +102,7 @@ class _Player:
 
 def innermost_policy(bot: LoadedBot) -> object:
     """A bot file's `make_bot()` may return a bot that is loaded already."""
-    return innermost_policy(bot._policy) if isinstance(bot._policy, LoadedBot) else bot._policy
+    return innermost_policy(bot.policy) if isinstance(bot.policy, LoadedBot) else bot.policy
 
 
 def text_policy(bot: LoadedBot) -> TextPolicy | None:

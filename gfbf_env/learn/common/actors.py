@@ -8,17 +8,17 @@ import torch
 from gfbf_env.bots.mixtures import all_members, draw_members
 from gfbf_env.bots.protocol import LoadedBot, Player, View
 from gfbf_env.bots.seats import SeatedBots
-from gfbf_env.bots.sparse_mlp import SparseMLP, masked_softmax
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.envs.batch import BatchStep
 from gfbf_env.learn.common.columns import pick
 from gfbf_env.learn.common.networks import PolicyNetwork, numpy_layers
 from gfbf_env.learn.common.transfers import to_device
+from gfbf_env.networks.sparse_mlp import SparseMLP, masked_softmax
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 
 class Turn(NamedTuple):

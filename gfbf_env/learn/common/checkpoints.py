@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gfbf_env.files import check_format, write_atomically
 from gfbf_env.learn.common.trainer import StateDict
+from gfbf_env.support.files import check_format, write_atomically
 
 CHECKPOINT_FORMAT = 1
 MAX_CHECKPOINT_BYTES = 16 << 30

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.engine.jit import kernel
+from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.layout import HISTORY_SIZE, SIZES, STATE_SIZE, observation_layout
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.learn.common.trainer import StateDict
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _GAMES, _STEPS = 1024, 128
 _RANDOM_STARTS = 0.5

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from gfbf_env.bots.champion import make_champion
-from gfbf_env.bots.onnx_layers import graph_of, linear_layers
+from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.engine import layout as at
+from gfbf_env.networks.onnx_layers import linear_layers
 from gfbf_env.rules import Rules
 
 _LEFT_OUT = 2

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from gfbf_env.bots.loading import OpponentSource
 from gfbf_env.bots.protocol import BotSource, LoadedBot
-from gfbf_env.checks import brief
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.rollouts.rollout import Rollout
+from gfbf_env.support.checks import brief
 
 if TYPE_CHECKING:
     from torch import nn

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 
 class ModuleBot:

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import brief
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.columns import Columns
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
 # Small enough to mean never, and large enough that exp() stays off its slow path for underflow.
 ILLEGAL_LOGIT = -60.0

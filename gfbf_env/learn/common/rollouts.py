@@ -7,12 +7,13 @@ import numpy as np
 
 from gfbf_env.bots.seats import has_choice, rows_by_actor
 from gfbf_env.engine import layout
-from gfbf_env.engine.state import BUILDING, Array
+from gfbf_env.engine.state import BUILDING
 from gfbf_env.envs.batch import BatchEnv, BatchStep
 from gfbf_env.envs.saving import restore_games, save_games
 from gfbf_env.learn.common.actors import Actor, Turn
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 FORCED = -1
 

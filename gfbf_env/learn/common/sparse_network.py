@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.jit import threaded_kernel
-from gfbf_env.engine.sparse_layers import (
+from gfbf_env.compiling.jit import threaded_kernel
+from gfbf_env.learn.common.networks import CRITIC_WIDTH, PolicyNetwork, choose_precision
+from gfbf_env.learn.common.threads import share
+from gfbf_env.networks.sparse_layers import (
     TILE,
     SparseLayers,
     backward,
@@ -20,10 +22,8 @@ from gfbf_env.engine.sparse_layers import (
     forward,
     matrix,
 )
-from gfbf_env.engine.sparse_products import CHUNK, aligned_zeros, round_up
-from gfbf_env.engine.state import Array
-from gfbf_env.learn.common.networks import CRITIC_WIDTH, PolicyNetwork, choose_precision
-from gfbf_env.learn.common.threads import share
+from gfbf_env.networks.sparse_products import CHUNK, aligned_zeros, round_up
+from gfbf_env.support.arrays import Array
 
 _PARTS = 8  # of a minibatch, each with a gradient of its own
 _SMALLEST_PART = 4 * TILE

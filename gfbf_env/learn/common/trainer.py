@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 if TYPE_CHECKING:
     from torch import nn

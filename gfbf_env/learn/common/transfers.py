@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 _ALIGNMENT = 8
 

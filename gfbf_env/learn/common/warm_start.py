@@ -5,13 +5,14 @@ import itertools
 import numpy as np
 import torch
 
-from gfbf_env.bots.onnx_layers import graph_of, linear_layers
+from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.learn.common.columns import Columns
 from gfbf_env.learn.common.networks import PolicyNetwork
 from gfbf_env.learn.export.writer import varied_positions
+from gfbf_env.networks.onnx_layers import linear_layers
 from gfbf_env.rules import Rules
 
 _AGREEMENT = 0.01

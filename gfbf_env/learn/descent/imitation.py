@@ -10,12 +10,12 @@ import functools
 import numpy as np
 import torch
 
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.networks import PolicyNetwork
 from gfbf_env.learn.common.soap import Soap
 from gfbf_env.solver.equilibrium import perfect_values
 from gfbf_env.solver.solved_bots import stationary_equilibrium
 from gfbf_env.solver.tree import RoundTree
+from gfbf_env.support.arrays import Array
 
 MINIBATCH = 1024
 _OFF_PATH_SHARE = 0.03

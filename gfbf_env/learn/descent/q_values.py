@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, FLIP
-from gfbf_env.engine.jit import inlined, kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import inlined, kernel
 from gfbf_env.solver.best_response import BOT, RESPONDER
 from gfbf_env.solver.expansion import NO_CHOICE
 from gfbf_env.solver.tree import RoundTree, outcome_values
+from gfbf_env.support.arrays import Array
 
 # A size that the responder would not send is still answered well, with this much of the weight.
 _UNUSED_OFFER = 0.1

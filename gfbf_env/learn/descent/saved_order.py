@@ -6,7 +6,7 @@ It must never change.
 
 import numpy as np
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 
 def position_order(positions: Array) -> Array:

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from gfbf_env.engine.layout import TABLE_SIZE
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.columns import Columns
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
 from gfbf_env.learn.common.state import Part, load_parts, save_parts
@@ -23,6 +22,7 @@ from gfbf_env.learn.descent.saved_order import decision_order, position_order
 from gfbf_env.solver.best_response import BOT, RESPONDER, BestResponse, best_response
 from gfbf_env.solver.expansion import NEXT_ROUND
 from gfbf_env.solver.tree import round_tree
+from gfbf_env.support.arrays import Array
 
 _ROWS_AT_ONCE = 4096
 _VISITS_RATE = 0.15

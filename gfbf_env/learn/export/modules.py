@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.export.generators import borrowed_generators
+from gfbf_env.support.arrays import Array
 
 TOLERANCE = 5e-4
 LEAST_PROBABILITY = 1e-37  # about the least float32, so that a legal action's log is finite

@@ -12,11 +12,11 @@ from gfbf_env.bots.onnx_file import bot_metadata
 from gfbf_env.bots.protocol import LoadedBot, describe
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.learn.export import modules
 from gfbf_env.learn.export.writer import checked_file
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _GAMES, _MOVES = 32, 96
 

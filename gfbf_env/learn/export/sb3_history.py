@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gfbf_env.checks import brief
 from gfbf_env.engine.layout import LEVELS, SIZES, decode_observation, upper_bounds
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules, resolve_rules
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
 MOVE_IT_INSIDE = (
     "A bot gets the game's own observations, so do that work in the policy's features extractor"

@@ -12,7 +12,6 @@ from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import upper_bounds
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.export import modules
 from gfbf_env.learn.export.generators import borrowed_generators
 from gfbf_env.learn.export.sb3_history import (
@@ -26,6 +25,7 @@ from gfbf_env.learn.export.sb3_history import (
 )
 from gfbf_env.learn.export.writer import check_positions
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm

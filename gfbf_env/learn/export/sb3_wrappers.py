@@ -15,8 +15,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper,
 from gfbf_env.adapters.gym.single_agent import SingleAgentEnv
 from gfbf_env.adapters.sb3 import SB3VecEnv
 from gfbf_env.bots.protocol import describe
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.export.sb3_history import MOVE_IT_INSIDE, warn
+from gfbf_env.support.arrays import Array
 
 # They change no observation or action, and some hold files, so they are not copied.
 _HARMLESS = {

@@ -17,10 +17,10 @@ from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.onnx_file import MAX_BOT_BYTES
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES, upper_bounds
-from gfbf_env.engine.state import Array
-from gfbf_env.files import read_bytes
 from gfbf_env.learn.export.sb3_history import are_raw, level_of, read_history, warn, was_normalised
 from gfbf_env.learn.export.sb3_models import RECURRENT, Model, mean_of_quantiles
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.files import read_bytes
 
 _ACTIVATION = re.compile(r"<class 'torch\.nn\.modules\.(?:activation|linear)\.(\w+)'>")
 _STOCK_EXTRACTOR = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"

@@ -13,13 +13,13 @@ from torch import nn
 from gfbf_env.bots.onnx_file import INPUTS, MAX_BOT_BYTES, OUTPUT, bot_metadata, open_model
 from gfbf_env.bots.protocol import LoadedBot, describe
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.envs.batch import BatchEnv, BatchStep
-from gfbf_env.files import AnyPath, write_atomically
 from gfbf_env.learn.export import modules
 from gfbf_env.learn.export.graphs import SCORES, converters
 from gfbf_env.rules import Rules
-from gfbf_env.version import __version__
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.files import AnyPath, write_atomically
+from gfbf_env.support.version import __version__
 
 IR_VERSION = 8  # old enough for any onnxruntime still in use
 _ROWS_ALONE = 8

@@ -6,7 +6,7 @@ leads to the same player's next decision, or to their reward if the game ends fi
 
 import numpy as np
 
-from gfbf_env.engine.state import Array
+from gfbf_env.support.arrays import Array
 
 NO_DECISION = -1
 

@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 from gfbf_env.engine.layout import COUNTS_SIZE
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.actors import NetworkActor, Turn
 from gfbf_env.learn.common.handover import Handover, open_deck_champion, with_open_deck
+from gfbf_env.support.arrays import Array
 
 _CHAMPION_VERSION = 1
 # After a handover the network imitates the champion, which teaches it the like positions before.

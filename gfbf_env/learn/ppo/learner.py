@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.actors import Actor, Turn
 from gfbf_env.learn.common.columns import pick
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
@@ -23,6 +22,7 @@ from gfbf_env.learn.ppo.config import PPOConfig
 from gfbf_env.learn.ppo.handover import IMITATION_WEIGHT, champion_probabilities, handed_over
 from gfbf_env.learn.ppo.loss import LOGGED, explained_variance, imitation_loss, ppo_loss
 from gfbf_env.learn.ppo.passes import DensePasses, Inputs, Outputs, SparsePasses
+from gfbf_env.support.arrays import Array
 
 
 class Decisions(NamedTuple):

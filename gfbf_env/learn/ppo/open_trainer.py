@@ -10,10 +10,8 @@ from torch import Tensor, nn
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.cards import ACTIONS
-from gfbf_env.checks import brief
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.layout import SIZES, STATE_SIZE
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.common.hooks import Hooks
@@ -27,6 +25,8 @@ from gfbf_env.learn.ppo.config import PPOConfig
 from gfbf_env.learn.ppo.loss import LOGGED, explained_variance, ppo_loss
 from gfbf_env.rollouts.collector import Collector
 from gfbf_env.rollouts.rollout import Decisions, Rollout
+from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
 _NOT_OFFERED = ("exploiter_share", "handover", "descent_moves", "rivals")
 _SAME_POLICY = 0.01

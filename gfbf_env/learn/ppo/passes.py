@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.networks import ILLEGAL_LOGIT, PolicyNetwork, masked_log_softmax
 from gfbf_env.learn.common.sparse_network import SparseNetwork
 from gfbf_env.learn.common.threads import share, start
 from gfbf_env.learn.common.transfers import to_device
+from gfbf_env.support.arrays import Array
 
 
 class Inputs(NamedTuple):

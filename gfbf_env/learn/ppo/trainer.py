@@ -12,7 +12,6 @@ import torch
 from torch import nn
 
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.actors import Actor, NetworkActor, SparseActor
 from gfbf_env.learn.common.columns import Columns, saved_columns, varying_columns
@@ -24,6 +23,7 @@ from gfbf_env.learn.export.writer import varied_positions
 from gfbf_env.learn.ppo.config import PPOConfig
 from gfbf_env.learn.ppo.handover import HandoverActor, with_handover
 from gfbf_env.learn.ppo.learner import PPOLearner, make_batches
+from gfbf_env.support.arrays import Array
 
 MAIN, EXPLOITER, OPPONENT = range(3)  # places in the list of actors
 PAST_VERSIONS = 8

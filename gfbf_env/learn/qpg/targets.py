@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.engine.jit import kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import kernel
+from gfbf_env.support.arrays import Array
 
 # One surprise after a rare action must not swamp a minibatch.
 _MIN_PROBABILITY = 0.1

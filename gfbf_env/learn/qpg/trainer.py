@@ -14,7 +14,6 @@ from torch import nn
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.actors import NetworkActor, Turn
 from gfbf_env.learn.common.columns import Columns, pick, saved_columns, varying_columns
@@ -27,6 +26,7 @@ from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.qpg.config import QPGConfig
 from gfbf_env.learn.qpg.loss import qpg_loss
 from gfbf_env.learn.qpg.targets import Segment, q_targets
+from gfbf_env.support.arrays import Array
 
 _ACTIONS_WITHOUT_WILDS = 4
 _LOGGED = ("policy/entropy", "loss/value")

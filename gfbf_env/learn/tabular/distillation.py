@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.columns import Columns, pick
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
 from gfbf_env.learn.common.soap import Soap
@@ -13,6 +12,7 @@ from gfbf_env.learn.tabular.examples import Examples, draw_examples
 from gfbf_env.learn.tabular.table import bots_seats
 from gfbf_env.learn.tabular.tabulation import tabulate
 from gfbf_env.learn.tabular.teacher import Teacher
+from gfbf_env.support.arrays import Array
 
 _MOMENTUM = 0.9
 _VISITS_POWER = 0.7  # below 1, since the next exploiter will go where the last ones did not

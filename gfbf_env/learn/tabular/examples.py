@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, FLIP, MAX_CARDS, PASS
+from gfbf_env.compiling.jit import compiled, kernel
 from gfbf_env.engine.encode import count_bits, put_mask
 from gfbf_env.engine.generator import below, uniform
-from gfbf_env.engine.jit import compiled, kernel
 from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.moves import legal_actions
 from gfbf_env.engine.observe import show_present
-from gfbf_env.engine.state import OFFERED, RETURNED, Array, Game
+from gfbf_env.engine.state import OFFERED, RETURNED, Game
 from gfbf_env.learn.tabular.graph import Graph
 from gfbf_env.learn.tabular.plans import STOPS, building_move, play, send_goods_first
 from gfbf_env.learn.tabular.table import BOT, RECIPIENT, Table, Views
+from gfbf_env.support.arrays import Array
 
 _MOST_IN_A_ROUND = MAX_CARDS + 1 + STOPS
 _TEMPERATURE = 0.01  # of an owner's flips, so that a near tie is no cliff to learn

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import BAD, FIRST_CARD, GOOD, MAX_CARDS, PASS
-from gfbf_env.engine.jit import compiled
+from gfbf_env.compiling.jit import compiled
 from gfbf_env.engine.moves import apply_plain
-from gfbf_env.engine.state import NOBODY, Array, Game, seat_at
+from gfbf_env.engine.state import NOBODY, Game, seat_at
 from gfbf_env.solver.expansion import LOST, NEXT_ROUND, WON, Expansion
+from gfbf_env.support.arrays import Array
 
 # The longest run of flips sends two Bads away, then wins with four Goods.
 STOPS = 7

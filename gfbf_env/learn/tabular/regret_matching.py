@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from gfbf_env.engine.jit import compiled, kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import compiled, kernel
 from gfbf_env.learn.tabular.graph import Graph
 from gfbf_env.learn.tabular.round_values import (
     add_gains,
@@ -16,6 +15,7 @@ from gfbf_env.learn.tabular.round_values import (
 )
 from gfbf_env.learn.tabular.table import BOT, Table, Views
 from gfbf_env.learn.tabular.workspace import Settings, Work, make_work
+from gfbf_env.support.arrays import Array
 
 _MEMORY = 3  # the average weights a visit by about the square of its number
 # Visits are counted as if a responder took this share of its moves from a softmax of its gains.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.tabular.graph import Graph
 from gfbf_env.learn.tabular.plans import STOPS
+from gfbf_env.support.arrays import Array
 
 BOT, TOLD = range(2)  # the first two players. TOLD is a responder who is told the deal
 OWNER, RECIPIENT = range(2)  # the roles

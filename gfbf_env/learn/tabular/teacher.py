@@ -3,7 +3,6 @@
 import numpy as np
 
 from gfbf_env.bots.loading import load_bot
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tabular.graph import explore
@@ -19,6 +18,7 @@ from gfbf_env.learn.tabular.table import (
 )
 from gfbf_env.learn.tabular.tabulation import tabulate
 from gfbf_env.learn.tabular.workspace import Settings
+from gfbf_env.support.arrays import Array
 
 _HEURISTIC, _FIRST_EXPLOITER = TOLD + 1, TOLD + 2
 _EXPLOITER_SWEEPS = 15

@@ -4,13 +4,13 @@ import numpy as np
 from torch import nn
 
 from gfbf_env.engine.layout import COUNTS_SIZE
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.columns import saved_columns
 from gfbf_env.learn.common.state import Part, load_parts, nest, save_parts
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tabular.distillation import Student
 from gfbf_env.learn.tabular.teacher import Teacher
+from gfbf_env.support.arrays import Array
 
 _STEPS_IN_AN_UPDATE = 100
 

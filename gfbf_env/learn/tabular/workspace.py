@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.tabular.graph import Graph
 from gfbf_env.learn.tabular.table import Table, Views
+from gfbf_env.support.arrays import Array
 
 
 class Settings(NamedTuple):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, MAX_PLAYERS
-from gfbf_env.engine.state import GAME, Array
+from gfbf_env.engine.state import GAME
+from gfbf_env.support.arrays import Array
 
 DECISION, LEAF, GAME_OVER = range(3)
 

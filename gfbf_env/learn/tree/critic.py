@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from gfbf_env.bots.sparse_mlp import SparseMLP
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.networks import choose_device, numpy_layers, plain_network
 from gfbf_env.learn.common.soap import Soap
 from gfbf_env.learn.common.state import Part
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.tree.config import TreeConfig
+from gfbf_env.networks.sparse_mlp import SparseMLP
+from gfbf_env.support.arrays import Array
 
 
 class Critic:

@@ -5,24 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, BAD, GOOD, GREEDY, KINDS, MAX_PLAYERS
+from gfbf_env.compiling.jit import inlined, kernel
 from gfbf_env.engine.encode import count_bits, flag, put, put_mask
 from gfbf_env.engine.generator import mix, uniform
-from gfbf_env.engine.jit import inlined, kernel
 from gfbf_env.engine.layout import LAST_ROUNDS, Spot
 from gfbf_env.engine.moves import apply, chance_action, legal_actions
 from gfbf_env.engine.observe import observe
-from gfbf_env.engine.state import (
-    BUILDING,
-    DEALING,
-    OVER,
-    Array,
-    Game,
-    int64,
-    next_seat,
-    payoff,
-    seat_at,
-)
+from gfbf_env.engine.state import BUILDING, DEALING, OVER, Game, int64, next_seat, payoff, seat_at
 from gfbf_env.learn.tree.buffers import DECISION, GAME_OVER, LEAF, Buffers, RowSet
+from gfbf_env.support.arrays import Array
 
 FULL = -1
 MAX_ACTORS = 3

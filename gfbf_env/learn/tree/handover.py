@@ -4,9 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from gfbf_env.bots.sparse_mlp import masked_softmax
 from gfbf_env.engine.layout import COUNTS_SIZE, TABLE_SIZE
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common.actors import SparseActor, Turn
 from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.common.handover import open_deck_champion, with_open_deck
@@ -14,7 +12,9 @@ from gfbf_env.learn.common.networks import PolicyNetwork, numpy_layers
 from gfbf_env.learn.export.writer import varied_positions
 from gfbf_env.learn.tree.learner import Prior
 from gfbf_env.learn.tree.search import Trees
+from gfbf_env.networks.sparse_mlp import masked_softmax
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 CHAMPION_VERSION = 2
 # Some openings too are won only by one long stack, which sampled trees do not find by themselves.

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.jit import kernel
-from gfbf_env.engine.state import Array
+from gfbf_env.compiling.jit import kernel
 from gfbf_env.learn.common.actors import SparseActor
 from gfbf_env.learn.common.columns import pick
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
@@ -19,6 +18,7 @@ from gfbf_env.learn.tree.config import TreeConfig
 from gfbf_env.learn.tree.loss import tree_loss
 from gfbf_env.learn.tree.search import Trees
 from gfbf_env.learn.tree.stages import StepSizes
+from gfbf_env.support.arrays import Array
 
 _LEAST_PRIORITY = 0.002  # in units of return, so that the regularisers act everywhere
 

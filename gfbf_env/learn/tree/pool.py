@@ -5,10 +5,11 @@ import numpy as np
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.batch import deal_games, seed_games
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.engine.state import BUILDING, NOBODY, OVER, Array, new_games
+from gfbf_env.engine.state import BUILDING, NOBODY, OVER, new_games
 from gfbf_env.envs.saving import checked_records
 from gfbf_env.learn.common.trainer import StateDict
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _HABIT_SPREAD = 1.5  # of a habit's log-weights
 

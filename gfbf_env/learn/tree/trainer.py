@@ -8,7 +8,6 @@ from torch import nn
 
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.state import Array
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.actors import Actor, BotActor, SparseActor
 from gfbf_env.learn.common.columns import Columns, saved_columns, varying_columns
@@ -30,6 +29,7 @@ from gfbf_env.learn.tree.responder import Responder
 from gfbf_env.learn.tree.rounds import Played, Rounds
 from gfbf_env.learn.tree.search import EXPLOITER, HEURISTIC, POLICY, Trees
 from gfbf_env.learn.tree.stages import Stage, locate, plan_stages
+from gfbf_env.support.arrays import Array
 
 
 class TreeTrainer:

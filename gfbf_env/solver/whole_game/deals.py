@@ -8,8 +8,9 @@ import numpy as np
 
 from gfbf_env.cards import GREEDY, KINDS
 from gfbf_env.engine.batch import place_game
-from gfbf_env.engine.state import Array, deck_counts, new_games
+from gfbf_env.engine.state import deck_counts, new_games
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _Hands = tuple[tuple[int, ...], ...]
 

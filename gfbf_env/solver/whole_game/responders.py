@@ -8,11 +8,11 @@ from gfbf_env.belief.recall import InfoStateCache
 from gfbf_env.bots.protocol import Policy
 from gfbf_env.bots.traced import TracedPolicy
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.engine.trace import Trace, holder_after
 from gfbf_env.rules import Rules
 from gfbf_env.solver.whole_game.response import Response, realisation_plan
 from gfbf_env.solver.whole_game.tree import GameTree, hash_rows
+from gfbf_env.support.arrays import Array
 
 _TIE = 1e-13
 _LOST = -1

@@ -8,9 +8,9 @@ from gfbf_env.bots.mixtures import members_of
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.bots.traced import TracedPolicy, traced_probabilities
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.state import Array
 from gfbf_env.rules import Rules
 from gfbf_env.solver.whole_game.tree import MAX_NODES, GameTree, game_tree, sequences_of
+from gfbf_env.support.arrays import Array
 
 _ROWS_AT_ONCE = 16384
 
@@ -23,7 +23,7 @@ class Response(NamedTuple):
 
 def why_no_whole_game(bot: LoadedBot, rules: Rules) -> str | None:
     for member, _ in members_of(bot):
-        if member.needs_views and not isinstance(member._policy, TracedPolicy):
+        if member.needs_views and not isinstance(member.policy, TracedPolicy):
             return f"bot {member.name!r} gives no probabilities"
     if game_tree(rules) is None:
         return f"the whole game has over {MAX_NODES:,} nodes"

@@ -12,18 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD
+from gfbf_env.compiling.jit import inlined, kernel
 from gfbf_env.engine.batch import observe_games
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.generator import mix
-from gfbf_env.engine.jit import inlined, kernel
 from gfbf_env.engine.layout import HISTORY_SIZE
 from gfbf_env.engine.moves import apply, legal_actions
 from gfbf_env.engine.observe import observe
-from gfbf_env.engine.state import DEALING, OVER, Array, int64, payoff
+from gfbf_env.engine.state import DEALING, OVER, int64, payoff
 from gfbf_env.engine.trace import Trace
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.rules import Rules
 from gfbf_env.solver.whole_game.deals import opening_games
+from gfbf_env.support.arrays import Array
 
 MAX_NODES = 2_000_000
 _PROBES = 256

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from gfbf_env.bots.protocol import BotError
-from gfbf_env.checks import brief
 from gfbf_env.records.json_text import to_json
 from gfbf_env.records.record import GameRecord
 from gfbf_env.render.rules_summary import summarise_rules
 from gfbf_env.render.view import PlayerView
+from gfbf_env.support.checks import brief
 from gfbf_env.ui.answers import question
 from gfbf_env.ui.narration import Event, Narrator
 from gfbf_env.ui.session import GameSession

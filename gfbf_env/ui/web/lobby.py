@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from gfbf_env.bots.protocol import BotSource, LoadedBot, renamed
 from gfbf_env.cards import MAX_PLAYERS
-from gfbf_env.checks import brief
 from gfbf_env.records.record import GameRecord, parse_record
 from gfbf_env.render.rules_summary import summarise_rules
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import brief
 from gfbf_env.ui.caveats import rules_caveat
 from gfbf_env.ui.session import HUMAN, GameSession, choose_seed
 from gfbf_env.ui.web.games import Data, WebGame

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from gfbf_env.bots.loading import SHIPPED, load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
-from gfbf_env.checks import brief, check_integer, printable
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import brief, check_integer, printable
 from gfbf_env.ui.names import short_names
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from itertools import islice
 
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.checks import check_flag, check_integer
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.envs.replay import replay_envs
 from gfbf_env.records.record import GameRecord
 from gfbf_env.render.rules_summary import summarise_rules
+from gfbf_env.support.checks import check_flag, check_integer
 from gfbf_env.ui.advice import action_probabilities, only_chooses, speaker
 from gfbf_env.ui.caveats import rules_caveat
 from gfbf_env.ui.narration import Narrator

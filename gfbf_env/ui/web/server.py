@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import uvicorn
 
-from gfbf_env.checks import brief, check_integer
+from gfbf_env.support.checks import brief, check_integer
 from gfbf_env.ui.web.app import App
 from gfbf_env.ui.web.lobby import Lobby
 

@@ -65,7 +65,7 @@ def test_the_chance_of_a_stack_is_the_models_own(name):
     from gfbf_env.bots.text.local import _load
 
     env = started(0, {"hands": ["GB", "GG"], "owner": 0}, rules=TINY)
-    policy, network = gfbf_env.text_bot(f"hf:{name}", likelihood=True)._policy, _load(name)
+    policy, network = gfbf_env.text_bot(f"hf:{name}", likelihood=True).policy, _load(name)
     turn = turn_in(env, "player_0")
     prompt, logs = network._encode([{"role": "user", "content": turn.prompt()}]), {}
     for answer in map(str, turn.choice.answers()):

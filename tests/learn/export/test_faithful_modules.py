@@ -13,7 +13,8 @@ from torch import nn
 
 import gfbf_env
 from gfbf_env import BotError, export_bot, load_bot
-from gfbf_env.bots.onnx_layers import graph_of, linear_layers
+from gfbf_env.bots.onnx_file import graph_of
+from gfbf_env.networks.onnx_layers import linear_layers
 
 SIZE = 256
 

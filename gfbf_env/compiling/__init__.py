@@ -1,0 +1,1 @@
+"""Numba's cache and pipeline, and primitives for compiled code. Nothing here knows the game."""

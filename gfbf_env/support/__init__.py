@@ -1,0 +1,1 @@
+"""Files, locks, checks and progress. Nothing here knows the game."""
