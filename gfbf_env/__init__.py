@@ -31,8 +31,7 @@ if TYPE_CHECKING:
     from gfbf_env.envs.aec import env, raw_env
     from gfbf_env.envs.batch import BatchEnv, BatchStep
     from gfbf_env.exploitability.api import Exploitability, exploit
-    from gfbf_env.learn.api import TrainingRun, train
-    from gfbf_env.learn.export.api import export_bot
+    from gfbf_env.learn.api import TrainingRun, export_bot, train
     from gfbf_env.records.record import GameRecord, load_record
     from gfbf_env.rollouts.collector import Collector
     from gfbf_env.rollouts.rollout import Rollout
@@ -107,8 +106,7 @@ _HOMES = {
     "envs.batch": ("BatchEnv", "BatchStep"),
     "records.record": ("GameRecord", "load_record"),
     "exploitability.api": ("Exploitability", "exploit"),
-    "learn.api": ("TrainingRun", "train"),
-    "learn.export.api": ("export_bot",),
+    "learn.api": ("TrainingRun", "export_bot", "train"),
     "rollouts.collector": ("Collector",),
     "rollouts.rollout": ("Rollout",),
     "sweeps.api": ("Sweep", "sweep"),

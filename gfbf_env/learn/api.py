@@ -1,6 +1,7 @@
-"""`train`. It imports torch only once it knows that it is there."""
+"""`train` and `export_bot`. They import torch only once they know that it is there."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from gfbf_env.support.memory import explaining_memory
 from gfbf_env.support.progress import Progress, check_progress
 
 if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
     from torch import nn
 
 _NEEDS = ("torch", "onnx", "tensorboard", "matplotlib")
@@ -102,3 +104,46 @@ def train_in(
     )
     write_atomically(folder / folders.SCORE_FILE, json.dumps(score.to_dict(), indent=2).encode())
     return TrainingRun(folder, bot, trainer.moves, seconds, score)
+
+
+def export_bot(
+    source: "nn.Module | BaseAlgorithm | AnyPath",
+    path: AnyPath,
+    *,
+    observation: str | None = None,
+    training: Mapping[str, Any] | None = None,
+    greedy: bool = False,
+    state_size: int | None = None,
+    **rule_options: Any,
+) -> Path:
+    """Write a bot file from a torch module, a run's folder, or a Stable-Baselines3 model.
+
+    A module maps float32 observations [n, D] to logits or probabilities [n, 7], or to a tuple that
+    starts with them; the file adds the mask. Give its `observation` level ("counts" by default),
+    its rules, and any JSON notes on its `training`. A run knows all three. A model, live or a .zip
+    of which nothing is run, knows its level and its rules.
+
+    With `state_size`, the module's forward(x, state) gives the logits and the next state.
+
+    A `greedy` bot takes the legal action with the highest output, as action values call for. That
+    of a DQN model always does. If the bot would not be the policy given, ValueError says why.
+    """
+    require_extra("train", "Exporting", *_NEEDS)
+    if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() != ".onnx":
+        raise ValueError(f"a bot file's name ends in .onnx, and {path} does not")
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        from gfbf_env.learn.runner import export_run
+
+        if rule_options or observation or training:
+            raise ValueError("a run has its own rules, observation level and training notes")
+        if greedy:
+            raise ValueError("a run's policy is trained to be sampled, so it has no greedy export")
+        if state_size is not None:
+            raise ValueError("state_size is for a torch module, not a run")
+        export_run(Path(source), path)
+    else:
+        from gfbf_env.learn.export.sources import file_of
+
+        data = file_of(source, observation, training, greedy, state_size, rule_options)
+        write_atomically(path, data)
+    return Path(path)
