@@ -13,9 +13,9 @@ from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.moves import legal_actions
 from gfbf_env.engine.observe import show_present
 from gfbf_env.engine.state import OFFERED, RETURNED, Game
-from gfbf_env.learn.tabular.graph import Graph
-from gfbf_env.learn.tabular.plans import STOPS, building_move, play, send_goods_first
 from gfbf_env.learn.tabular.table import BOT, RECIPIENT, Table, Views
+from gfbf_env.solver.two_player.graph import Graph
+from gfbf_env.solver.two_player.plans import STOPS, building_move, play, send_goods_first
 from gfbf_env.support.arrays import Array
 
 _MOST_IN_A_ROUND = MAX_CARDS + 1 + STOPS

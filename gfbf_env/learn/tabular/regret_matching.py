@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from gfbf_env.compiling.jit import compiled, kernel
-from gfbf_env.learn.tabular.graph import Graph
 from gfbf_env.learn.tabular.round_values import (
     add_gains,
     back_up,
@@ -15,6 +14,7 @@ from gfbf_env.learn.tabular.round_values import (
 )
 from gfbf_env.learn.tabular.table import BOT, Table, Views
 from gfbf_env.learn.tabular.workspace import Settings, Work, make_work
+from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.support.arrays import Array
 
 _MEMORY = 3  # the average weights a visit by about the square of its number

@@ -7,11 +7,11 @@ It therefore weights each start by how often its responders reach it.
 import numpy as np
 
 from gfbf_env.compiling.jit import compiled, inlined
-from gfbf_env.learn.tabular.graph import Graph
-from gfbf_env.learn.tabular.plans import STOPS
 from gfbf_env.learn.tabular.table import BOT, OWNER, RECIPIENT, Table, Views
 from gfbf_env.learn.tabular.workspace import Settings, Work
 from gfbf_env.solver.expansion import LOST, NEXT_ROUND, WON
+from gfbf_env.solver.two_player.graph import Graph
+from gfbf_env.solver.two_player.plans import STOPS
 from gfbf_env.support.arrays import Array
 
 _DISCOUNT = 0.997  # for each round

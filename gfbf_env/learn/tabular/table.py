@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.learn.tabular.graph import Graph
-from gfbf_env.learn.tabular.plans import STOPS
+from gfbf_env.solver.two_player.graph import Graph
+from gfbf_env.solver.two_player.plans import STOPS
 from gfbf_env.support.arrays import Array
 
 BOT, TOLD = range(2)  # the first two players. TOLD is a responder who is told the deal

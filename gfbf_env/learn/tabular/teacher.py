@@ -5,7 +5,6 @@ import numpy as np
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.learn.tabular.config import TabularConfig
-from gfbf_env.learn.tabular.graph import explore
 from gfbf_env.learn.tabular.regret_matching import improve
 from gfbf_env.learn.tabular.table import (
     BOT,
@@ -18,6 +17,7 @@ from gfbf_env.learn.tabular.table import (
 )
 from gfbf_env.learn.tabular.tabulation import tabulate
 from gfbf_env.learn.tabular.workspace import Settings
+from gfbf_env.solver.two_player.graph import explore
 from gfbf_env.support.arrays import Array
 
 _HEURISTIC, _FIRST_EXPLOITER = TOLD + 1, TOLD + 2

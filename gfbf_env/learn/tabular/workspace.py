@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.learn.tabular.graph import Graph
 from gfbf_env.learn.tabular.table import Table, Views
+from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.support.arrays import Array
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from gfbf_env.cards import BAD, FIRST_CARD, FLIP, GOOD, MAX_CARDS, PASS
 from gfbf_env.compiling.jit import compiled, kernel
 from gfbf_env.engine.state import OFFERED, OVER, Game
-from gfbf_env.learn.tabular.plans import Plans, plans_of, play, stacked
 from gfbf_env.rules import Rules
 from gfbf_env.solver.expansion import DRAWN, NEXT_ROUND
 from gfbf_env.solver.positions import HAND, PARTY, deals, start_games
+from gfbf_env.solver.two_player.plans import Plans, plans_of, play, stacked
 from gfbf_env.support.arrays import Array
 
 MAX_STARTS = 400_000

@@ -1,0 +1,1 @@
+"""The two-player game with a secret deal: its rounds, views and beliefs."""
