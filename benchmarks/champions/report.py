@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from gfbf_env.bots.population import STYLES
 
 HERE = Path(__file__).parent
-CARDS = HERE.parents[1] / "agents" / "README.md"
+CARDS = HERE.parents[1] / "docs" / "champions.md"
 EXPLOITABILITY = HERE.parents[1] / "docs" / "exploitability.md"
 FIGURES = HERE.parents[1] / "docs" / "figures"
 NEWEST = "champion-v2"
