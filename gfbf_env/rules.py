@@ -19,22 +19,6 @@ WILD_CARDS = ("greedy", "sad", "blank")
 BLANK_EFFECTS = ("nothing", "clear_party", "clear_all_parties", "swap_parties")
 DECKS = {2: (9, 5), 3: (10, 5), 4: (14, 6), 5: (18, 7)}
 
-_DEFAULTS: dict[str, Any] = {
-    "num_players": 4,
-    "max_stack": None,
-    "hand_size": None,
-    "bad_stays": False,
-    "good_stays": False,
-    "owner_must_flip": "always",
-    "direction": "left",
-    "wild_cards": (),
-    "blank_effect": (),
-    "greedy_to": "hand",
-    "open_deck": False,
-    "deck": None,
-    "goods_to_win": 4,
-    "max_rounds": 200,
-}
 PRESETS: dict[str, dict[str, Any]] = {
     "standard": {},
     "reviews": {
@@ -61,27 +45,26 @@ SMALL_GAMES: dict[str, dict[str, Any]] = {
         ("small-3p", 3, (4, 2), 2, 2),
     )
 }
-RULE_KEYWORDS = ("preset", *_DEFAULTS)
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, kw_only=True)
 class Rules:
     """A frozen, validated set of rule options. An option given beside a preset overrides it."""
 
-    num_players: int
-    max_stack: int | None
-    hand_size: int
-    bad_stays: bool
-    good_stays: bool
-    owner_must_flip: str
-    direction: str
-    wild_cards: tuple[str, ...]
-    blank_effect: tuple[str, ...]
-    greedy_to: str
-    open_deck: bool
+    num_players: int = 4
+    max_stack: int | None = None
+    hand_size: int  # the default depends on the player count, as does the deck's
+    bad_stays: bool = False
+    good_stays: bool = False
+    owner_must_flip: str = "always"
+    direction: str = "left"
+    wild_cards: tuple[str, ...] = ()
+    blank_effect: tuple[str, ...] = ()
+    greedy_to: str = "hand"
+    open_deck: bool = False
     deck: tuple[int, int]
-    goods_to_win: int
-    max_rounds: int
+    goods_to_win: int = 4
+    max_rounds: int = 200
 
     def __init__(
         self, /, num_players: int = 4, *, preset: str = "standard", **options: Any
@@ -115,7 +98,7 @@ class Rules:
 
     def to_dict(self) -> dict[str, Any]:
         """Every option as plain JSON data. `Rules(**rules.to_dict()) == rules`."""
-        options = {field.name: getattr(self, field.name) for field in fields(self)}
+        options = {name: getattr(self, name) for name in _DEFAULTS}
         return {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()}
 
     def changes(self) -> dict[str, Any]:
@@ -149,6 +132,10 @@ class Rules:
             raise ValueError(
                 f"Blank needs a blank_effect: one or a list of {', '.join(BLANK_EFFECTS)}"
             )
+
+
+_DEFAULTS = {field.name: getattr(Rules, field.name, None) for field in fields(Rules)}
+RULE_KEYWORDS = ("preset", *_DEFAULTS)
 
 
 def check_keywords(given: Collection[str], valid: Collection[str]) -> None:

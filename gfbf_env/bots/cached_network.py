@@ -10,10 +10,10 @@ from gfbf_env.bots.onnx_file import OnnxPolicy, graph_of
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import inlined, threaded_kernel
+from gfbf_env.compiling.words import word_at
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.generator import mix
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.row_writer import word_at
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.networks.sparse_mlp import Layer, SparseMLP, masked_softmax
 from gfbf_env.support.arrays import Array

@@ -9,6 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from gfbf_env.compiling.jit import inlined
+from gfbf_env.compiling.words import address_of
 from gfbf_env.support.arrays import Array
 
 _BUSY_LOOKS = 30_000  # about 10 microseconds
@@ -22,35 +23,27 @@ binding.add_symbol("gfbf_yield_core", ctypes.cast(_YIELD, ctypes.c_void_p).value
 _yield_core = types.ExternalFunction("gfbf_yield_core", types.int32())
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(array.data, [args[1]])
-
-
-@intrinsic
-def add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
-    """Add to one of an int64 array's counters, and return what it held."""
+def _updating(operation: str) -> Any:
+    """`update(counters, index, value)` for an int64 array. It returns what the counter held."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        return builder.atomic_rmw("add", address, args[2], "acq_rel")
+        address = address_of(context, builder, signature, args)
+        return builder.atomic_rmw(operation, address, args[2], "acq_rel")
 
-    return types.int64(counters, types.intp, types.int64), generate
+    @intrinsic
+    def update(_: Any, counters: Any, index: Any, value: Any) -> Any:
+        return types.int64(counters, types.intp, types.int64), generate
+
+    return update
 
 
-@intrinsic
-def swap(_: Any, counters: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        return builder.atomic_rmw("xchg", address, args[2], "acq_rel")
-
-    return types.int64(counters, types.intp, types.int64), generate
+add, swap = _updating("add"), _updating("xchg")
 
 
 @intrinsic
 def load(_: Any, counters: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, signature, args), "acquire", 8)
+        return builder.load_atomic(address_of(context, builder, signature, args), "acquire", 8)
 
     return types.int64(counters, types.intp), generate
 

@@ -9,8 +9,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, PASS
 from gfbf_env.compiling.jit import compiled, inlined, kernel, threaded_kernel
+from gfbf_env.compiling.words import count_bits
 from gfbf_env.engine.deal import deal, place, scramble
-from gfbf_env.engine.encode import MASKS, count_bits, put_mask
+from gfbf_env.engine.encode import MASKS, put_mask
 from gfbf_env.engine.generator import below, mix, uniform
 from gfbf_env.engine.moves import chance_action, choose_card, flip, forfeit, legal_actions, pass_on
 from gfbf_env.engine.observe import observe

@@ -4,6 +4,7 @@ import numpy as np
 
 from gfbf_env.cards import BAD, BLANK, FIRST_CARD, FLIP, GOOD, GREEDY, KINDS, PASS, SAD
 from gfbf_env.compiling.jit import compiled, inlined
+from gfbf_env.compiling.words import packed
 from gfbf_env.engine.generator import draw_kind
 from gfbf_env.engine.hands import add_to_hand, pick_up_from_party, reveal_from_stack
 from gfbf_env.engine.party import resolve_bad, resolve_good
@@ -17,7 +18,6 @@ from gfbf_env.engine.state import (
     PHASES,
     RETURNED,
     Game,
-    packed,
     seat_at,
 )
 from gfbf_env.engine.wilds import deal_away, keep_card, resolve_blank, resolve_greedy, resolve_sad

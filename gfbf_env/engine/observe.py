@@ -7,9 +7,9 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from gfbf_env.cards import BAD, GOOD, GREEDY, KINDS, MAX_CARDS, MAX_PLAYERS, SAD
 from gfbf_env.compiling.jit import compiled, inlined
+from gfbf_env.compiling.words import packed
 from gfbf_env.engine import layout as at
 from gfbf_env.engine.encode import clear, flag, put
-from gfbf_env.engine.layout import Spot
 from gfbf_env.engine.row_writer import Source, bit, byte, row_writer, seat_field
 from gfbf_env.engine.state import (
     BUILDING,
@@ -20,7 +20,6 @@ from gfbf_env.engine.state import (
     Seat,
     int64,
     next_seat,
-    packed,
     seat_at,
 )
 from gfbf_env.support.arrays import Array
@@ -145,12 +144,6 @@ def wild_depths(game: Game) -> int:
     return depths
 
 
-@inlined
-def show_other_flip(row: Array, spot: Spot, index: int, kind: int) -> None:
-    if kind != GOOD:
-        flag(row, spot, index * OTHER_KINDS + kind - BAD, 1)
-
-
 @compiled
 def show_history(game: Game, player: int, row: Array) -> None:
     clear(row, at.COUNTS_SIZE, at.HISTORY_SIZE)
@@ -164,7 +157,8 @@ def show_history(game: Game, player: int, row: Array) -> None:
             index = age * MAX_PLAYERS + place
             flag(row, at.PAST_OWNER, index, player == past.owner)
             put(row, at.PAST_GOODS, index, past.flipped_goods[player])
-            show_other_flip(row, at.PAST_OTHER, index, past.flipped_other[player])
+            if past.flipped_other[player] != GOOD:
+                flag(row, at.PAST_OTHER, index * OTHER_KINDS + past.flipped_other[player] - BAD, 1)
             player = next_seat(game, player)
 
 

@@ -1,6 +1,5 @@
 """Games as plain data: chosen positions in, snapshots out."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from gfbf_env.engine.batch import deal_game, place_game
 from gfbf_env.engine.state import BUILDING, DEALING, KEEPING, NOBODY, OVER, PHASES, deck_counts
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
-from gfbf_env.support.checks import brief, check_integer, nearest
+from gfbf_env.support.checks import brief, check_integer, nearest, unknown
 
 _KEYS = ("hands", "parties", "owner")
 _NAMES = ("Goods", "Bads", "Greedy", "Sad", "Blank")
@@ -31,10 +30,10 @@ def parse_position(options: Any, rules: Rules) -> Position:
         return Position(None, None, NOBODY)
     if not isinstance(options, Mapping):
         raise ValueError(f"a position is a dict with {', '.join(_KEYS)}, not {brief(options)}")
+    # PettingZoo's api_test and wrappers pass keys of their own, so only near misses are refused.
     for key in options:
-        guess = None if key in _KEYS else nearest(key, _KEYS, cutoff=0.75)
-        if guess:
-            warnings.warn(f"option {brief(key)} is ignored. Did you mean {guess!r}?", stacklevel=3)
+        if key not in _KEYS and nearest(key, (*_KEYS, "party"), cutoff=0.75):
+            raise ValueError(unknown("option", key, _KEYS))
     owner = options.get("owner")
     owner = NOBODY if owner is None else check_integer("owner", owner, 0, rules.num_players - 1)
     if options.get("hands") is None:

@@ -83,19 +83,6 @@ def row_writer(sources: Mapping[str, Sequence[Source]], start: int, stop: int) -
     return write
 
 
-@intrinsic
-def word_at(_: Any, row: Any, start: Any) -> Any:
-    """Eight entries of an int8 row, as one uint64."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(row)(context, builder, args[0]).data
-        return builder.load(
-            builder.bitcast(builder.gep(data, [args[1]]), _WORD.as_pointer()), align=1
-        )
-
-    return types.uint64(row, types.intp), generate
-
-
 def _source_bytes(builder: Any, seats: Any, given: Any) -> Any:
     piece = ir.VectorType(_BYTE, SEAT.itemsize)
     pieces = [

@@ -3,9 +3,6 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from gfbf_env.cards import KINDS, MAX_CARDS, MAX_PLAYERS
 from gfbf_env.compiling.jit import inlined
@@ -120,19 +117,6 @@ def new_games(rules: Rules, count: int) -> Array:
     for name, value in values.items():
         games["rules"][name] = value
     return games
-
-
-@intrinsic
-def packed(_: Any, counts: Any) -> Any:
-    """A record's counts by kind as the bytes of one integer, so that they add up in one step."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # One load is quicker than several narrow ones. More of the record follows every such field.
-        data = context.make_array(counts)(context, builder, args[0]).data
-        word = builder.load(builder.bitcast(data, ir.IntType(64).as_pointer()), align=1)
-        return builder.and_(word, word.type((1 << 8 * counts.shape[0]) - 1))
-
-    return types.int64(counts), generate
 
 
 @inlined

@@ -156,7 +156,7 @@ class GoodFaceBadFaceEnv(AECEnv):
 
     def observe(self, agent: str) -> Observation:
         if not self._started:
-            raise _not_started("observe")
+            raise self._no_game("observe")
         try:
             seat = self._seats[agent]
         except (KeyError, TypeError):
@@ -181,14 +181,12 @@ class GoodFaceBadFaceEnv(AECEnv):
         )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
-        if not self._started:
-            raise _not_started("agent_iter")
+        self._check_started("agent_iter")
         return self._turns(max_iter)
 
     def state(self) -> Array:
         """Everything, for a centralised critic: player_0's fullest view, then the hidden cards."""
-        if not self._started:
-            raise _not_started("state")
+        self._check_started("state")
         return self._state_from(0)
 
     def _state_from(self, seat: int) -> Array:
@@ -198,22 +196,19 @@ class GoodFaceBadFaceEnv(AECEnv):
 
     def snapshot(self) -> Snapshot:
         """The full state, hidden cards included, as plain JSON data."""
-        if not self._started:
-            raise _not_started("snapshot")
+        self._check_started("snapshot")
         return take_snapshot(self._game[0])
 
     def information_state(self, agent: str) -> str:
         """All that the agent has seen. Equal exactly in games that they cannot tell apart."""
-        if not self._started:
-            raise _not_started("information_state")
+        self._check_started("information_state")
         return self._info_state(agent).text
 
     def resample(self, agent: str, seed: int | None = None) -> "GoodFaceBadFaceEnv":
         """A new environment, drawn from the games that the agent cannot tell from this one."""
         from gfbf_env.belief.resampling import sample_game
 
-        if not self._started:
-            raise _not_started("resample")
+        self._check_started("resample")
         info_state = self._info_state(agent)
         trace, game = sample_game(info_state, check_seed(seed))
         sample = self._with_game(trace, game)
@@ -226,8 +221,7 @@ class GoodFaceBadFaceEnv(AECEnv):
         """The game so far, hidden cards included, to save or replay. `players` names the seats."""
         from gfbf_env.records.record import record_of
 
-        if not self._started:
-            raise _not_started("record")
+        self._check_started("record")
         return record_of(self._trace, self.rules, players)
 
     def render(self, agent: str | None = None, *, reveal: bool = False) -> Frame | None:
@@ -235,8 +229,7 @@ class GoodFaceBadFaceEnv(AECEnv):
 
         It is text for "ansi" and an array for "rgb_array". The window of "human" keeps this view.
         """
-        if not self._started:
-            raise _not_started("render")
+        self._check_started("render")
         if self.render_mode is None:
             warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
             return None
@@ -262,7 +255,6 @@ class GoodFaceBadFaceEnv(AECEnv):
     def __setstate__(self, state: dict[str, object]) -> None:
         for name, value in state.items():
             setattr(self, name, value)
-        self._has_wilds = bool(self.rules.wild_cards)  # release 0.1's pickles lack it
         # Numba knows a record type by identity, and a copy would be looked up afresh and kept.
         self._game = np.array(self._game).view(GAME)
         self._blank_row = np.array(self._blank_row)  # joblib lends a memory map
@@ -342,7 +334,7 @@ class GoodFaceBadFaceEnv(AECEnv):
         action = as_integer(value)
         if action is None:
             raise ValueError(refusal(self._seats[self.agent_selection], value, self._legal))
-        return int(action)
+        return action
 
     def _illegal_step(self, action: int) -> None:
         if not (self._settings.forfeiting and 0 <= action < ACTIONS):
@@ -360,14 +352,13 @@ class GoodFaceBadFaceEnv(AECEnv):
             )
         self._was_dead_step(None)
 
-    def _no_game(self, method: str) -> RuntimeError:
+    def _check_started(self, method: str) -> None:
         if not self._started:
-            return _not_started(method)
-        return RuntimeError(f"the game is over: call reset() before {method}()")
+            raise self._no_game(method)
 
-
-def _not_started(method: str) -> RuntimeError:
-    return RuntimeError(f"call reset() before {method}()")
+    def _no_game(self, method: str) -> RuntimeError:
+        reason = "the game is over: " if self._started else ""
+        return RuntimeError(f"{reason}call reset() before {method}()")
 
 
 def env(num_players: int | None = None, **keywords: Unpack[EnvOptions]) -> GoodFaceBadFaceEnv:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numba
 
 from gfbf_env.engine.batch import step_games
-from gfbf_env.engine.sharing import new_board, share_step
+from gfbf_env.envs.sharing import new_board, share_step
 
 _IDLE_SECONDS = 1.0  # after which a helper ends, so that a batch needs no closing
 

@@ -24,7 +24,7 @@ def to_json(data: Mapping[str, Any]) -> str:
 
 def from_json(text: str) -> object:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats, parse_int=_short_integer)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise ValueError(_damage(error)) from None
     except RecursionError:
@@ -38,12 +38,6 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
             raise ValueError(f"it has the key {brief(key)} twice")
         data[key] = value
     return data
-
-
-def _short_integer(digits: str) -> int:
-    if len(digits) > 20:
-        raise ValueError(f"it holds a number of {len(digits):,} digits")
-    return int(digits)
 
 
 def _damage(error: json.JSONDecodeError) -> str:

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pettingzoo
 from pettingzoo import AECEnv
 
 from gfbf_env.cards import ACTIONS, AGENTS
+from gfbf_env.engine.generator import check_seed, game_word
 from gfbf_env.engine.layout import SIZES, check_level
 from gfbf_env.engine.positions import parse_position, start_from
-from gfbf_env.engine.single import observe_game
+from gfbf_env.engine.single import observe_game, seed_game
 from gfbf_env.engine.state import new_games
 from gfbf_env.engine.trace import Trace, play, thaw
 from gfbf_env.records.json_text import from_json, to_json
@@ -49,10 +50,6 @@ class Step(NamedTuple):
     action: int
 
 
-class _RestorableEnv(Protocol):
-    def _with_game(self, trace: Trace, game: Array) -> AECEnv: ...
-
-
 @dataclass(frozen=True)
 class GameRecord:
     """A game's rules, players, deal and moves. Making one checks it and works out `result`."""
@@ -74,15 +71,19 @@ class GameRecord:
         for name in ("players", "hands", "parties", "moves"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
-    def env(self, move: int | None = None, **keywords: str | None) -> AECEnv:
+    def env(
+        self, move: int | None = None, seed: int | None = None, **keywords: str | None
+    ) -> AECEnv:
         """A new environment after `move` moves, or all of them. It takes `observation` and so on.
 
-        The record holds no generator, so any shuffle from there on is a new one.
+        The record holds no generator, so `seed` gives the shuffles and deals from there on.
         """
         made = len(self.moves) if move is None else check_integer("move", move, 0, len(self.moves))
         # The environment imports this module, so it is found in the registry and not imported.
-        template = pettingzoo.make("aec", f"gfbf/{ENV_VERSION}", rules=self.rules, **keywords)
-        return cast(_RestorableEnv, template)._with_game(*self._played(made))
+        template: Any = pettingzoo.make("aec", f"gfbf/{ENV_VERSION}", rules=self.rules, **keywords)
+        trace, game = self._played(made)
+        seed_game(game, np.uint64(game_word(check_seed(seed))))
+        return template._with_game(trace, game)
 
     def steps(self, observation: str = "counts", player: int | None = None) -> Iterator[Step]:
         """(observation, action_mask, action) at each move, or at those of one seat.

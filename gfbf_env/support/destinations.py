@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from gfbf_env.support.checks import brief, check_flag
-from gfbf_env.support.files import AnyPath
+from gfbf_env.support.checks import check_flag
+from gfbf_env.support.files import AnyPath, as_path
 
 
-# Release 0.1 raised one base or the other, so callers may catch either.
 class AlreadyExistsError(FileExistsError, ValueError):
-    """Going on would overwrite something."""
+    """Going on would overwrite something. The manual promises both bases."""
 
 
 def refuse_existing(
@@ -38,9 +37,7 @@ def refuse_occupied(
 
 def check_target(path: AnyPath, overwrite: bool = False) -> Path:
     """The path of a file that can be written, and that replaces nothing unless asked to."""
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"give the path of a file to write, not {brief(path)}")
-    file = Path(path)
+    file = as_path(path, "the target", "file to write")
     if file.is_dir():
         raise ValueError(f"{file} is a folder; give a file name")
     if not check_flag("overwrite", overwrite):

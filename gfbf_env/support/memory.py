@@ -10,8 +10,7 @@ _SIGNS = re.compile(
 _AMOUNT = re.compile(r"to allocate ([\d.]+ \w+)")
 
 
-# Release 0.1 let one base or the other through, so callers may catch either.
-class OutOfMemoryError(MemoryError, RuntimeError):
+class OutOfMemoryError(MemoryError):
     """The work does not fit in the memory of the machine or of its GPU."""
 
 

@@ -1,6 +1,6 @@
 """The versions of the package, the environment and saved results."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Changes with the rules or the observation layout. Bots and results carry it.
 ENV_VERSION = "gfbf-v0"

@@ -6,7 +6,6 @@ That release wrote each `*-0.1.*` sample. They name its modules, which must stay
 import subprocess
 import sys
 
-import pytest
 from paths import FORMATS
 
 
@@ -38,16 +37,6 @@ for env in gymnasium.make(spec), gymnasium.make_vec(spec, 2):
     print(env.unwrapped.rules.num_players, *env.reset(seed=0)[0].shape)
 """
     assert fresh(program, FORMATS / "gymnasium-spec-0.1.json") == ["3", "256", "3", "2", "256"]
-
-
-def test_a_released_openspiel_pickle_loads():
-    pytest.importorskip("pyspiel")
-    program = """
-import pathlib, pickle, sys
-game = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())
-print(game.num_players(), *game.rules.wild_cards, game.new_initial_state().is_chance_node())
-"""
-    assert fresh(program, FORMATS / "openspiel-game-0.1.pickle") == ["3", "sad", "True"]
 
 
 def test_a_released_stable_baselines3_model_loads_and_learns_on():

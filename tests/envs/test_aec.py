@@ -327,9 +327,19 @@ def test_an_impossible_position_is_refused_and_changes_nothing(position, reason)
     assert future(env) == future(started(num_players=2))
 
 
-def test_a_misspelt_position_key_warns():
-    with pytest.warns(UserWarning, match="Did you mean 'hands'"):
-        started(position={"hand": ["GGGBBB", "GGGGGB"]}, num_players=2)
+@pytest.mark.parametrize("key", ["hand", "Hands", "party", "partys", "onwer"])
+def test_a_misspelt_position_key_is_refused_and_deals_no_other_game(key):
+    env, batch = started(num_players=2), gfbf_env.BatchEnv(1, 2)
+    with pytest.raises(ValueError, match=f"unknown option '{key}'. Did you mean"):
+        env.reset(options={key: 0})
+    with pytest.raises(ValueError, match=f"game 0: unknown option '{key}'"):
+        batch.reset(positions=[{key: 0}])
+    assert future(env) == future(started(num_players=2))
+
+
+def test_a_first_snapshot_serves_as_a_position_with_its_other_keys_passed_over():
+    first = started(num_players=2).snapshot()
+    assert started(5, position=first | {"options": 1}, num_players=2).snapshot() == first
 
 
 def test_the_action_space_draws_from_its_own_generator_and_a_copy_from_another():

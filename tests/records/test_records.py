@@ -68,6 +68,22 @@ def test_replaying_in_one_pass_gives_each_moves_own_environment():
         assert env.information_state("player_0") == alone.information_state("player_0")
 
 
+def test_games_played_on_from_a_record_shuffle_by_their_own_seeds():
+    env = table(["GGGBBS", "GGGGGB"], wild_cards="sad")
+    play(env, "S p p")
+    record = env.record()
+
+    def after_sad(seed):
+        env = record.env(seed=seed)
+        env.step(Action.FLIP)
+        return tuple(env.snapshot()["hands"])
+
+    seeded = [after_sad(seed) for seed in range(60)]
+    assert seeded == [after_sad(seed) for seed in range(60)]
+    assert len(set(seeded)) > 1
+    assert len({after_sad(None) for _ in range(60)}) > 1
+
+
 def test_version_1_is_still_read_and_written(tmp_path):
     record = load_record(SAMPLE)
     assert record.result._asdict() == DATA["result"]
@@ -117,7 +133,7 @@ DAMAGE = {
     r"'moves' must be a list": changed(moves="0 flip"),
     r"at most 200,000 moves": changed(moves=[0] * (MAX_MOVES + 1)),
     r"'moves' twice": TEXT.replace("{", '{"moves": [],', 1),
-    r"5,000 digits": '{"format_version": ' + "9" * 5000 + "}",
+    r"5000 digits": '{"format_version": ' + "9" * 5000 + "}",
     r"nested too deeply": "[" * 100_000,
     r"has no format_version": "[]",
     r"it is empty": "",

@@ -4,7 +4,7 @@ from gfbf_env.support.destinations import check_target, refuse_existing, refuse_
 
 
 @pytest.mark.parametrize("caught", [FileExistsError, ValueError])
-def test_a_refusal_is_caught_as_either_error_of_the_first_release(tmp_path, caught):
+def test_a_refusal_is_caught_as_either_error_that_the_manual_names(tmp_path, caught):
     (tmp_path / "taken").touch()
     with pytest.raises(caught, match="taken already exists"):
         check_target(tmp_path / "taken")

@@ -25,9 +25,8 @@ def on_a_gpu():
         (on_a_gpu, "2.00 GiB"),
     ],
 )
-@pytest.mark.parametrize("caught", [MemoryError, RuntimeError])
-def test_training_names_the_amount_and_the_keys(allocate, amount, caught, tmp_path):
-    with pytest.raises(caught, match=f"^out of memory on asking for {amount}. Lower .*games"):
+def test_training_names_the_amount_and_the_keys(allocate, amount, tmp_path):
+    with pytest.raises(MemoryError, match=f"^out of memory on asking for {amount}. Lower .*games"):
         train("quick", tmp_path, overrides=TINY, progress=lambda *_: allocate())
 
 

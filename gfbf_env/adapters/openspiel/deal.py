@@ -29,7 +29,8 @@ class Deal:
 
     def __init__(self, rules: Rules) -> None:
         self._rules, self._deck = rules, deck_counts(rules)
-        self._placed = self._deck.index(1, GREEDY) if _places_wild(rules) else None
+        places_wild = rules.num_players == 2 and rules.wild_cards
+        self._placed = self._deck.index(1, GREEDY) if places_wild else None
         if self._placed is not None:
             self._deck[self._placed] = 0
         self.length = rules.num_players * rules.hand_size + 1
@@ -67,7 +68,3 @@ class Deal:
                 rng.sample(range(FIRST_CARD, ACTIONS), sum(hand), counts=hand) if any(hand) else []
             )
         return [*outcomes, FIRST_SEAT + game["owner"].item()]
-
-
-def _places_wild(rules: Rules) -> bool:
-    return rules.num_players == 2 and bool(rules.wild_cards)

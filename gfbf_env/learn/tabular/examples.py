@@ -7,7 +7,8 @@ import numpy as np
 
 from gfbf_env.cards import ACTIONS, FLIP, MAX_CARDS, PASS
 from gfbf_env.compiling.jit import compiled, kernel
-from gfbf_env.engine.encode import count_bits, put_mask
+from gfbf_env.compiling.words import count_bits
+from gfbf_env.engine.encode import put_mask
 from gfbf_env.engine.generator import below, uniform
 from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.moves import legal_actions

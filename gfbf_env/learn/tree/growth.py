@@ -6,7 +6,8 @@ import numpy as np
 
 from gfbf_env.cards import ACTIONS, BAD, GOOD, GREEDY, KINDS, MAX_PLAYERS
 from gfbf_env.compiling.jit import inlined, kernel
-from gfbf_env.engine.encode import count_bits, flag, put, put_mask
+from gfbf_env.compiling.words import count_bits
+from gfbf_env.engine.encode import flag, put, put_mask
 from gfbf_env.engine.generator import mix, uniform
 from gfbf_env.engine.layout import LAST_ROUNDS, Spot
 from gfbf_env.engine.moves import apply, chance_action, legal_actions
