@@ -20,6 +20,7 @@ from gfbf_env.bots.loading import SHIPPED, load_bot
 from gfbf_env.bots.population import POPULATION_VERSION, STYLES
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.rules import DECKS, RULE_KEYWORDS, RuleOptions, Rules, check_keywords, resolve_rules
+from gfbf_env.solver.asking import InconsistentBotError
 from gfbf_env.solver.best_response import exact_exploitability, why_no_best_response
 from gfbf_env.solver.limits import why_not_solvable
 from gfbf_env.support.checks import check_integer
@@ -162,7 +163,10 @@ def _exploitability(
     if reason:
         return _ExactExploitability(why_not=reason)
     name = f"exploitability of {fingerprint(bot, open_rules)}"
-    value = cache.part(name, lambda: float(exact_exploitability(bot, open_rules).value))
+    try:
+        value = cache.part(name, lambda: float(exact_exploitability(bot, open_rules).value))
+    except InconsistentBotError as error:
+        return _ExactExploitability(why_not=str(error))
     return _ExactExploitability(value, open_rules.id)
 
 

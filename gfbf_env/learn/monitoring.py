@@ -1,5 +1,6 @@
 """Scores taken during a run, and the learning curves at its end."""
 
+import contextlib
 import io
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from gfbf_env.learn import folders
 from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.rules import Rules
+from gfbf_env.solver.asking import InconsistentBotError
 from gfbf_env.solver.best_response import exact_exploitability, why_no_best_response
 from gfbf_env.solver.limits import shows_the_deal
 from gfbf_env.support.files import write_atomically
@@ -37,7 +39,8 @@ def score_policy(module: nn.Module, rules: Rules, observation: str, seed: int) -
     by_style = returns.reshape(len(STYLES), -1).mean(axis=1)
     scores = {"score/population": by_style.mean(), "score/worst_style": by_style.min()}
     if shows_the_deal(rules) and not why_no_best_response(bot, rules):
-        scores["score/exploitability"] = exact_exploitability(bot, rules).value
+        with contextlib.suppress(InconsistentBotError):
+            scores["score/exploitability"] = exact_exploitability(bot, rules).value
     return scores
 
 

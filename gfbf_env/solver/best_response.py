@@ -8,15 +8,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.cards import ACTIONS, FLIP
+from gfbf_env.cards import FLIP
 from gfbf_env.rules import Rules
+from gfbf_env.solver.asking import Asker
 from gfbf_env.solver.expansion import NEXT_ROUND, NO_CHOICE
 from gfbf_env.solver.limits import why_not_solvable
 from gfbf_env.solver.tree import RoundTree, best_of_each, outcome_values, round_tree
 from gfbf_env.support.arrays import Array
 
 RESPONDER, BOT = 0, 1
-_ROWS_AT_ONCE = 16384
 
 
 class Opponent(NamedTuple):
@@ -93,7 +93,8 @@ def exact_exploitability(bot: LoadedBot, rules: Rules) -> BestResponse:
     if reason:
         raise ValueError(f"there is no exact best response: {reason}")
     tree = round_tree(rules)
-    return best_response(tree, ask_everywhere(bot, tree.observations, tree.masks), rules.max_rounds)
+    policy = Asker(bot).probabilities(tree.observations, tree.masks)
+    return best_response(tree, policy, rules.max_rounds)
 
 
 def why_no_best_response(bot: LoadedBot, rules: Rules) -> str | None:
@@ -102,15 +103,6 @@ def why_no_best_response(bot: LoadedBot, rules: Rules) -> str | None:
     if bot.observation != "table":
         return f"it takes a 'table' bot, and {bot.name!r} has observation={bot.observation!r}"
     return why_not_solvable(rules)
-
-
-def ask_everywhere(bot: LoadedBot, observations: Array, masks: Array) -> Array:
-    policy = np.empty((len(masks), ACTIONS))
-    for start in range(0, len(masks), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        answer = bot.probabilities(observations[rows], masks[rows])
-        policy[rows] = answer / np.einsum("ij->i", answer)[:, None]
-    return policy
 
 
 def best_response(tree: RoundTree, policy: Array, rounds: int) -> BestResponse:

@@ -1,18 +1,18 @@
 """The best response of each seat to a bot in all the others."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from gfbf_env.bots.mixtures import members_of
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.bots.traced import TracedPolicy, traced_probabilities
+from gfbf_env.bots.traced import TracedPolicy
 from gfbf_env.cards import ACTIONS
 from gfbf_env.rules import Rules
+from gfbf_env.solver.asking import ROWS_AT_ONCE, Asker
 from gfbf_env.solver.whole_game.tree import MAX_NODES, GameTree, game_tree, sequences_of
 from gfbf_env.support.arrays import Array
-
-_ROWS_AT_ONCE = 16384
 
 
 class Response(NamedTuple):
@@ -60,16 +60,17 @@ def realisation_plan(tree: GameTree, policy: Array) -> Array:
 
 def _policy(bot: LoadedBot, tree: GameTree) -> Array:
     """[sets, 7]."""
-    observations, masks, parents, _ = tree.sets
+    asker, (observations, masks, parents, _) = Asker(bot), tree.sets
     if bot.needs_views:
-        pairs = zip(tree.traces(), masks, strict=True)
-        policy = np.array([traced_probabilities(bot, *pair, tree.rules) for pair in pairs])
-    else:
-        # The last row stays zero. It is the state before a player's first turn.
-        policy, states = np.empty(masks.shape), np.zeros((len(masks) + 1, bot.state_size), "f4")
-        for depth in tree.depths if bot.state_size else [slice(0, len(masks))]:
-            for start in range(depth.start, depth.stop, _ROWS_AT_ONCE):
-                rows = slice(start, min(start + _ROWS_AT_ONCE, depth.stop))
-                before = states[(parents[rows] - 1) // ACTIONS]
-                policy[rows], states[rows] = bot.step(observations[rows], masks[rows], before)
-    return policy / policy.sum(axis=1, keepdims=True)
+        traces, parts = tree.traces(), np.split(masks, range(0, len(masks), ROWS_AT_ONCE))
+        return np.concatenate(
+            [asker.after_traces(list(islice(traces, len(x))), x, tree.rules) for x in parts]
+        )
+    # The last row stays zero. It is the state before a player's first turn.
+    policy, states = np.empty(masks.shape), np.zeros((len(masks) + 1, bot.state_size), "f4")
+    for depth in tree.depths if bot.state_size else [slice(0, len(masks))]:
+        for start in range(depth.start, depth.stop, ROWS_AT_ONCE):
+            rows = slice(start, min(start + ROWS_AT_ONCE, depth.stop))
+            before = states[(parents[rows] - 1) // ACTIONS]
+            policy[rows], states[rows] = asker.step(observations[rows], masks[rows], before)
+    return policy
