@@ -6,14 +6,15 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from gfbf_env.bots.text.answers import Answer, BadAnswerError
+from gfbf_env.bots.text.answers import BadAnswerError
 from gfbf_env.bots.text.api import MAX_RETRIES
-from gfbf_env.bots.text.policy import turn_in
+from gfbf_env.bots.text.policy import FALLBACKS, turn_in
 from gfbf_env.bots.text.prompt import PROMPT_VERSION, Turn, describe_rules, tell
+from gfbf_env.engine.trace import Concession
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.render.text import render_text
 from gfbf_env.rules import RULE_KEYWORDS, RuleOptions, Rules, check_keywords, resolve_rules
-from gfbf_env.support.checks import brief, check_integer
+from gfbf_env.support.checks import brief, check_choice, check_integer
 
 GAME_ID = -1  # TextArena's sender for what the game says
 
@@ -29,6 +30,10 @@ class Observation(str):
         except ImportError:
             return super().__iter__()
         return ((GAME_ID, text, ObservationType[kind]) for text, kind in self.messages)
+
+    def __getitem__(self, place: Any) -> Any:
+        """SingleTurnObservationWrapper shows only the first message, so that has everything."""
+        return (GAME_ID, str(self), None) if place == 0 else super().__getitem__(place)
 
 
 @dataclasses.dataclass
@@ -47,13 +52,17 @@ class TextEnv:
     """The game in text, with the prompt and the parser of `text_bot`.
 
     Forced moves are made without asking. After a bad answer the same player is asked again,
-    `retries` times, and then a random move is made. No player sees what another wrote.
+    `retries` times, and then the `fallback` is a "forfeit" or a "random" move.
+    No player sees what another wrote.
     """
 
     env_id = "GoodFaceBadFace-v0"
 
-    def __init__(self, *, retries: int = 2, **rule_options: Unpack[RuleOptions]) -> None:
-        check_keywords(rule_options, (*RULE_KEYWORDS, "rules", "retries"))
+    def __init__(
+        self, *, retries: int = 2, fallback: str = "forfeit", **rule_options: Unpack[RuleOptions]
+    ) -> None:
+        check_keywords(rule_options, (*RULE_KEYWORDS, "rules", "retries", "fallback"))
+        self._forfeits = check_choice("fallback", fallback, FALLBACKS) == "forfeit"
         self._retries = check_integer("retries", retries, 0, MAX_RETRIES)
         self._options = rule_options
         self._env: GoodFaceBadFaceEnv | None = None
@@ -65,15 +74,15 @@ class TextEnv:
         env.reset(seed=seed)
         self._env, self._rng = env, np.random.default_rng(seed)
         roles = {seat: f"Player {seat}" for seat in range(rules.num_players)}
-        counts = {"invalid_move": False, "turn_count": 0, "bad_answers": 0, "fallbacks": 0}
+        counts = dict.fromkeys(("turn_count", "bad_answers", "fallbacks", "forfeits"), 0)
         info = {
-            seat: {"role": role, **counts, "prompt_version": PROMPT_VERSION}
+            seat: {"role": role, "invalid_move": False, **counts, "prompt_version": PROMPT_VERSION}
             for seat, role in roles.items()
         }
         self.state = _State(rules.num_players, roles | {GAME_ID: "GAME"}, info)
         self._told: dict[int, int] = {}  # by seat, the events that its messages have covered
         self._problems: list[str] = []
-        self._play(None)
+        self._play([])
 
     def get_observation(self) -> tuple[int, str]:
         """The player to act, and their prompt."""
@@ -98,7 +107,7 @@ class TextEnv:
         counts, info = self.state.game_info[self.state.current_player_id], {}
         self.state.logs.append((self.state.current_player_id, action))
         try:
-            answer = choice.read(action)
+            actions = choice.read(action).actions()
         except BadAnswerError as problem:
             self._problems.append(str(problem))
             counts["bad_answers"] += 1
@@ -106,10 +115,12 @@ class TextEnv:
             if len(self._problems) <= self._retries:
                 return False, info
             counts["fallbacks"] += 1
-            counts["invalid_move"], answer = True, choice.at_random(self._rng)
+            counts["invalid_move"], counts["forfeits"] = True, int(self._forfeits)
+            actions = choice.at_random(self._rng).actions()
+            actions = [Concession.FORFEIT] if self._forfeits else actions
         counts["turn_count"] += 1
         self._problems = []
-        self._play(answer)
+        self._play(actions)
         return self.state.done, info
 
     def close(self) -> tuple[dict[int, float] | None, dict[int, dict[str, Any]]]:
@@ -142,13 +153,16 @@ class TextEnv:
             raise RuntimeError(f"the game is over: call close(), and reset() before {method}()")
         return turn_in(env, env.agent_selection)
 
-    def _play(self, answer: Answer | None) -> None:
-        """Make the answer's moves, and then every forced one."""
+    def _play(self, actions: list[int]) -> None:
+        """Make these moves, and then every forced one."""
         env = self._game("step")
-        while answer := answer or self._turn("step").choice.forced():
-            for action in answer.actions():
+        while True:
+            for action in actions:
                 env.step(action)
-            answer, self.state.done = None, any(env.last(observe=False)[2:4])
+            self.state.done = any(env.last(observe=False)[2:4])
             if self.state.done:
                 return
+            if not (forced := self._turn("step").choice.forced()):
+                break
+            actions = forced.actions()
         self.state.current_player_id = env.possible_agents.index(env.agent_selection)

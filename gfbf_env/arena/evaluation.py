@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from gfbf_env.arena.intervals import mean_interval
 from gfbf_env.arena.matches import play_games
 from gfbf_env.arena.record_writer import RecordWriter, count_saved
-from gfbf_env.arena.text_usage import TextUsage, UsageMeter, usage_entry
+from gfbf_env.arena.text_usage import TextUsage, UsageMeter, require_games, usage_entry
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
@@ -66,7 +66,7 @@ def evaluate(
     bot: BotSource = "heuristic",
     against: BotSource = "heuristic",
     *,
-    games: int = 10_000,
+    games: int | None = None,
     seed: int = 0,
     independent_deals: bool = False,
     save_games: int = 0,
@@ -77,8 +77,9 @@ def evaluate(
 ) -> Evaluation:
     """Play `bot` against N - 1 copies of `against`, from every seat of each deal.
 
-    Both are anything that `load_bot` takes. `games` is rounded up to whole rotations. The games of
-    one deal are not independent, so the 95% interval is taken over the deals' means.
+    Both are anything that `load_bot` takes. `games`, by default 10,000, is rounded up to whole
+    rotations. The games of one deal are not independent, so the 95% interval is taken over the
+    deals' means.
     `threads`, all cores by default, does not change the result. The first `save_games` games
     are saved as records in the folder `out`. With `independent_deals` each game has a deal of its
     own, which suits saved games as training data, and widens the interval.
@@ -95,9 +96,10 @@ def evaluate(
     )
     rules = resolve_rules(rule_options, own)
     writer = _empty_writer(count_saved(save_games, out), out)
-    deals = count_deals(games, rules)
+    deals = count_deals(10_000 if games is None else games, rules)
     seed = check_integer("seed", seed, 0)
     bots = [load_bot(bot, rules=rules), load_bot(against, rules=rules)]
+    require_games(games, bots)
     paired = not check_flag("independent_deals", independent_deals)
     return play_rotations(bots, deals, rules, seed, threads, progress, 0, writer, paired).score
 

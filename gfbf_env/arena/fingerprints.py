@@ -33,8 +33,8 @@ def fingerprint(bot: LoadedBot, rules: Rules, deals: int = 1) -> str:
     if bot.members:
         parts = [[fingerprint(each, rules, deals), f"{share:.12g}"] for each, share in bot.members]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-    if (text := text_policy(bot)) and text.fingerprint:
-        return text.fingerprint
+    if (text := text_policy(bot)) and (identity := text.identity()):
+        return identity
     if bot.state_size:
         return _digest(bot, _games_among_copies(bot, rules))
     answers = _moves(bot, rules, deals) if bot.has_memory else _probabilities(bot, rules)

@@ -9,6 +9,7 @@ import numpy as np
 from gfbf_env.cards import FLIP, PASS, spell
 from gfbf_env.engine.layout import decode_observation, observation_layout
 from gfbf_env.engine.state import BUILDING, OFFERED
+from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
@@ -39,16 +40,16 @@ def count_habits(games: Sequence[list[int]], deals: Array, seats: Array, rules: 
     for index, game in enumerate(games):
         moves[: len(game), index] = game
     batch = BatchEnv(
-        len(games), rules=rules, observation="table", auto_reset=False, reuse_buffers=True
+        len(games), rules=rules, observation="table", auto_reset=False, illegal_action="forfeit"
     )
     step, tally = batch.reset(seeds=deals), _Tally()
     for actions in moves:
         phase = step.observation[:, _PHASE]
         sends = (phase[:, BUILDING] == 1) & (actions == PASS)
         chooses = (phase[:, OFFERED] == 1) & (step.action_mask[:, PASS] == 1)
-        watched = (step.player == seats) & (sends | chooses)
+        watched = (step.player == seats) & (sends | chooses) & (actions != FORFEIT)
         tally.add(step.observation[watched], actions[watched])
-        step = batch.step(actions)
+        step = batch.step(np.where(actions == FORFEIT, step.action_mask.argmin(axis=1), actions))
     return tally.habits()
 
 

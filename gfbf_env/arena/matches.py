@@ -82,7 +82,7 @@ def play_games(
         try:
             with contextlib.ExitStack() as logs:
                 for policy in text_policies(bots):
-                    logs.enter_context(policy.log.match())
+                    logs.enter_context(policy.match())
                 run_jobs(jobs, threads, report)
                 run_jobs(
                     [functools.partial(match.play_in_turn, queue)] * in_flight, in_flight, report
@@ -97,7 +97,7 @@ def play_games(
 def _games_in_flight(bots: Sequence[LoadedBot]) -> int:
     """Any other bot with memory may keep one game's in itself, so it plays them one by one."""
     texts = [text_policy(bot) for bot in bots if bot.needs_views]
-    return min((text.in_flight if text else 1 for text in texts), default=1)
+    return min((text.options.in_flight if text else 1 for text in texts), default=1)
 
 
 def _networks(bots: Sequence[LoadedBot], games: int) -> dict[int, CachedNetwork]:

@@ -14,6 +14,7 @@ from gfbf_env.arena.habits import Habits, count_habits
 from gfbf_env.arena.reports import scorecard_report
 from gfbf_env.arena.result_cache import Identity, ResultCache
 from gfbf_env.arena.scorecard_result import Score, Scorecard, Section
+from gfbf_env.arena.text_usage import require_games
 from gfbf_env.arena.workers import count_threads
 from gfbf_env.bots.champion import bot_versions, is_champion
 from gfbf_env.bots.loading import SHIPPED, load_bot
@@ -51,21 +52,23 @@ class _ExactExploitability(NamedTuple):
 def benchmark(
     bot: BotSource = "heuristic",
     *,
-    games: int = 2000,
+    games: int | None = None,
     seed: int = 0,
     out: AnyPath | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     **rule_options: Unpack[RuleOptions],
 ) -> Scorecard:
-    """Play `games` games against each style, for 2 to 5 players or only for `num_players`.
+    """Play `games`, by default 2,000, against each style, for 2 to 5 players or `num_players`.
 
     `out` works as for `tournament`, and keeps each player count as it ends.
     """
-    deals = {rules: count_deals(games, rules) for rules in _rule_sets(rule_options)}
+    asked = 2000 if games is None else games
+    deals = {rules: count_deals(asked, rules) for rules in _rule_sets(rule_options)}
     seed, threads = check_integer("seed", seed, 0), count_threads(threads)
     progress = check_progress(progress)
     entrants = [Entrant(load_bot(bot, rules=rules), rules, deals[rules]) for rules in deals]
+    require_games(games, [entrants[0].bot])
     sizes = [count * rules.num_players for rules, count in deals.items()]
     settings, total = _settings(list(deals), seed, sizes), sum(sizes) * len(STYLES)
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from pydantic import JsonValue
 
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.bots.text.policy import text_policies
+from gfbf_env.bots.text.policy import calls_a_model, text_policies
 from gfbf_env.support.checks import printable
 
 FIELDS = (
@@ -16,6 +16,7 @@ FIELDS = (
     "reused_calls",
     "bad_answers",
     "fallbacks",
+    "forfeits",
     "prompt_tokens",
     "completion_tokens",
 )
@@ -25,13 +26,32 @@ TextUsage: TypeAlias = dict[str, dict[str, int]]  # by the bot's name, then by f
 class UsageMeter:
     def __init__(self, bots: Iterable[LoadedBot] = ()) -> None:
         self._names = text_policies(bots)
-        self._last = {policy: policy.counts() for policy in self._names}
+        self._taken = {policy: len(policy.uses) for policy in self._names}
+        self._seen: set[str | None] = set()
 
     def take(self) -> TextUsage:
-        """What was used since this was made, or last taken."""
-        before, self._last = self._last, {policy: policy.counts() for policy in self._names}
-        return add_usage(
-            {name: self._last[policy] - before[policy]} for policy, name in self._names.items()
+        """What was used since this was made, or last taken.
+
+        A scorecard's matches ask some of the same questions. A reply counts once for them all.
+        """
+        parts: list[TextUsage] = []
+        for policy, name in self._names.items():
+            uses = policy.uses[self._taken[policy] :]
+            self._taken[policy] += len(uses)
+            parts.append({name: {}})
+            for counts, key in uses:
+                if not (counts.get("reused_calls") and key in self._seen):
+                    parts.append({name: counts})
+                self._seen.add(key)
+        return add_usage(parts)
+
+
+def require_games(games: int | None, bots: Iterable[LoadedBot]) -> None:
+    """The default numbers of games suit bots whose moves are free."""
+    if games is None and calls_a_model(*bots):
+        raise ValueError(
+            "a text bot makes several calls in each game, which may cost money, so there is no "
+            "default number of games. Say how many with `games`, or --games"
         )
 
 
@@ -39,7 +59,7 @@ def add_usage(parts: Iterable[Mapping[str, Mapping[str, int]]]) -> TextUsage:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for part in parts:
         for name, counts in part.items():
-            totals[name].update(counts)
+            totals[name].update({field: int(count) for field, count in counts.items()})
     return {name: {field: counts[field] for field in FIELDS} for name, counts in totals.items()}
 
 
@@ -57,6 +77,7 @@ def describe_usage(usage: TextUsage) -> list[str]:
             f"{printable(name)}: {calls:,} calls ({counts['reused_calls']:,} reused), "
             f"{tokens if counts['prompt_tokens'] else 'tokens not reported'}; "
             f"{counts['bad_answers'] / max(calls, 1):.1%} bad answers, and "
-            f"{counts['fallbacks']:,} of {decisions:,} decisions made at random"
+            f"of {decisions:,} decisions {counts['forfeits']:,} forfeited the game and "
+            f"{counts['fallbacks'] - counts['forfeits']:,} were made at random"
         )
     return lines

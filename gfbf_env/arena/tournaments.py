@@ -16,6 +16,7 @@ from gfbf_env.arena.ratings import bradley_terry, nash_mixture
 from gfbf_env.arena.record_writer import RecordWriter, count_saved
 from gfbf_env.arena.reports import tournament_report
 from gfbf_env.arena.result_cache import Identity, ResultCache
+from gfbf_env.arena.text_usage import require_games
 from gfbf_env.arena.tournament_result import Tournament
 from gfbf_env.arena.workers import count_threads
 from gfbf_env.bots.champion import bot_versions
@@ -53,7 +54,7 @@ class _Ratings(TypedDict):
 def tournament(
     bots: Iterable[BotSource] | Mapping[str, BotSource] = DEFAULT_BOTS,
     *,
-    games: int = 2000,
+    games: int | None = None,
     seed: int = 0,
     out: AnyPath | None = None,
     save_games: int = 0,
@@ -62,7 +63,7 @@ def tournament(
     progress: Progress | None = None,
     **rule_options: Unpack[RuleOptions],
 ) -> Tournament:
-    """Play `games` games for each pairing of 2 to 50 bots, given as a list or by name in a dict.
+    """Play `games`, by default 2,000, for each pairing of 2 to 50 bots, in a list or a dict.
 
     The folder `out` gets each match as it ends, and then JSON, CSV and an HTML report. The same
     call again goes on from there, and with more bots after the same ones, plays only their matches.
@@ -71,11 +72,13 @@ def tournament(
     """
     own = ("games", "seed", "out", "save_games", "payoff_tensor", "threads", "progress")
     rules, saved = resolve_rules(rule_options, own), count_saved(save_games, out)
-    deals, seed = count_deals(games, rules), check_integer("seed", seed, 0)
+    deals = count_deals(2000 if games is None else games, rules)
+    seed = check_integer("seed", seed, 0)
     threads, progress, entries = count_threads(threads), check_progress(progress), _entries(bots)
     tensor = check_flag("payoff_tensor", payoff_tensor)
     schedule = _Schedule(len(entries), deals, rules, seed, threads, progress, saved, tensor)
     unnamed = [load_bot(bot, rules=rules) for _, bot in entries]
+    require_games(games, unnamed)
     names = _distinct([name or bot.name for (name, _), bot in zip(entries, unnamed, strict=True)])
     entrants = [Entrant(bot, rules, deals, name) for name, bot in zip(names, unnamed, strict=True)]
 

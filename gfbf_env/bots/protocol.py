@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from gfbf_env.bots.arrays import as_int8, count_legal, probability_fault, row_and_mask, state_fault
 from gfbf_env.cards import ACTIONS, Action
 from gfbf_env.engine.layout import LEVELS, SIZES
+from gfbf_env.engine.trace import Concession
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import as_integer, brief
@@ -333,6 +334,8 @@ class Player:
             answer = self._player.act(own)
         except (Exception, SystemExit) as error:
             raise bot._raised(error) from error
+        if answer is Concession.FORFEIT:
+            return Concession.FORFEIT
         action = as_integer(answer)
         if action is None or not (0 <= action < ACTIONS and mask[action]):
             legal = ", ".join(f"{each.name} ({each.value})" for each in Action if mask[each])

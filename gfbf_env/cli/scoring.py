@@ -28,7 +28,9 @@ def evaluate(
     rules: Rules,
     bot: Annotated[str, typer.Argument(help=BOT_HELP)] = "heuristic",
     against: Annotated[str, typer.Option(help="The bot in every other seat.")] = "heuristic",
-    games: Annotated[int, typer.Option(help="Rounded up to whole rotations of seats.")] = 10_000,
+    games: Annotated[
+        int | None, typer.Option(help="Rounded up to whole rotations of seats. Default: 10,000.")
+    ] = None,
     seed: Seed = 0,
     save_games: SaveGames = 0,
     out: Annotated[Path | None, typer.Option(help="A folder for the saved games.")] = None,

@@ -28,7 +28,7 @@ def tournament(
     bots: Annotated[
         list[str] | None, typer.Argument(help=f"From 2 to 50. {BOT_HELP}", show_default=False)
     ] = None,
-    games: Annotated[int, typer.Option(help="For each pairing.")] = 2000,
+    games: Annotated[int | None, typer.Option(help="For each pairing. Default: 2,000.")] = None,
     seed: Seed = 0,
     out: Annotated[Path, typer.Option(help=_OUT_HELP)] = Path("runs/tournament-{id}"),
     save_games: SaveGames = 0,
@@ -62,7 +62,9 @@ def tournament(
 def benchmark(
     rule_options: RuleOptions,
     bot: Annotated[str, typer.Argument(help=BOT_HELP)] = "heuristic",
-    games: Annotated[int, typer.Option(help="For each style and player count.")] = 2000,
+    games: Annotated[
+        int | None, typer.Option(help="For each style and player count. Default: 2,000.")
+    ] = None,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help=_OUT_HELP)] = None,
     threads: Threads = None,

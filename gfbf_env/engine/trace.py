@@ -1,5 +1,6 @@
 """A game as its start and every move since. Playing them again gives the same game."""
 
+import enum
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,12 @@ from gfbf_env.engine.state import GAME
 from gfbf_env.support.arrays import Array
 
 FORFEIT = ACTIONS  # stands for any illegal action that ended the game
+
+
+class Concession(enum.IntEnum):
+    """What a text bot with no legal answer plays. An AEC game takes it, whatever its settings."""
+
+    FORFEIT = FORFEIT
 
 
 class Trace(NamedTuple):

@@ -20,7 +20,7 @@ from gfbf_env.engine.layout import COUNTS_SIZE, STATE_SIZE
 from gfbf_env.engine.positions import parse_position, start_from
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
 from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, new_games
-from gfbf_env.engine.trace import FORFEIT, Trace
+from gfbf_env.engine.trace import FORFEIT, Concession, Trace
 from gfbf_env.envs.settings import EnvOptions, Settings, parse_settings
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
 from gfbf_env.render.modes import RENDER_MODES, Frame, render_view
@@ -334,10 +334,11 @@ class GoodFaceBadFaceEnv(AECEnv):
         action = as_integer(value)
         if action is None:
             raise ValueError(refusal(self._seats[self.agent_selection], value, self._legal))
-        return action
+        return value if isinstance(value, Concession) else action
 
     def _illegal_step(self, action: int) -> None:
-        if not (self._settings.forfeiting and 0 <= action < ACTIONS):
+        forfeits = self._settings.forfeiting and 0 <= action < ACTIONS
+        if not (forfeits or action is Concession.FORFEIT):
             raise ValueError(refusal(self._seats[self.agent_selection], action, self._legal))
         self._trace.moves.append(FORFEIT)
         single.forfeit_game(self._game)

@@ -5,8 +5,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from gfbf_env.bots.protocol import LoadedBot, Player, View
+from gfbf_env.bots.protocol import BotError, LoadedBot, Player, View
 from gfbf_env.cards import FIRST_CARD, LETTERS, PASS
+from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.record import Step
 from gfbf_env.ui.answers import action_label
@@ -31,7 +32,7 @@ def action_probabilities(
     """The bot's policy over the legal actions. A bot that gives none chooses once."""
     view, phase = View(env), env.snapshot()["phase"]
     if only_chooses(bot):
-        chances = np.eye(len(view.action_mask))[_player(bot, env, seed).act(view)]
+        chances = np.eye(len(view.action_mask))[_choose(_player(bot, env, seed), view)]
     else:
         state = None
         for step in _own_steps(bot, env):
@@ -58,7 +59,7 @@ def hint(bot: LoadedBot, view: View, seed: int) -> str:
     if env.snapshot()["phase"] != "building":
         return describe_policy(bot, env, seed)
     name, player, cards = speaker(bot, env), _player(bot, env, seed), ""
-    while (action := player.act(View(env))) != PASS:
+    while (action := _choose(player, View(env))) != PASS:
         cards += LETTERS[action - FIRST_CARD]
         env.step(action)
     return f"{name} might send: {spell_out(cards)}."
@@ -68,6 +69,12 @@ def speaker(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> str:
     """Whose choice it truly is in this position."""
     borrowed = plays_as_heuristic(bot, View(env))
     return short_name(bot.name) + (" (playing as heuristic)" if borrowed else "")
+
+
+def _choose(player: Player, view: View) -> int:
+    if (action := player.act(view)) == FORFEIT:
+        raise BotError("The model gave no legal answer here, and would forfeit the game.")
+    return action
 
 
 def _own_steps(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> Iterable[Step]:

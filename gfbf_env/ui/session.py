@@ -7,6 +7,7 @@ import numpy as np
 
 from gfbf_env.bots.protocol import BotSource, LoadedBot, View
 from gfbf_env.cards import Action
+from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.moves import Move
 from gfbf_env.records.record import GameRecord
@@ -85,9 +86,8 @@ class GameSession:
         self._env.step(action)
         before, self._snapshot = self._snapshot, self._env.snapshot()
         self.moves += 1
-        return self.narrator.event(
-            Move(acting_seat(before), Action(action)), before, self._snapshot
-        )
+        move = Move(acting_seat(before), None if action == FORFEIT else Action(action))
+        return self.narrator.event(move, before, self._snapshot)
 
 
 def bots_for(bots: BotSource | Sequence[BotSource], seats: int) -> list[BotSource]:

@@ -35,7 +35,7 @@ def test_it_asks_what_a_text_bot_is_asked_and_pays_what_the_game_pays(options):
 
 
 def test_a_bad_answer_is_asked_again_and_nobody_else_reads_it():
-    env = gfbf_env.TextEnv(retries=1)
+    env = gfbf_env.TextEnv(retries=1, fallback="random")
     env.reset(2, seed=0)
     seat, first = env.get_observation()
     assert env.step("my secret plan") == (

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gfbf_env.bots.text.reasoning import without_reasoning
 from gfbf_env.cards import FIRST_CARD, FLIP, LETTERS, PASS
 from gfbf_env.render.view import PlayerView, acting_seat
 from gfbf_env.render.words import CARD_NAMES, counted
@@ -75,9 +76,11 @@ class Choice(NamedTuple):
             f"up to {self.longest} cards from your hand, top card first"
         )
 
-    def read(self, reply: str) -> Answer:
-        """The last answer in brackets, which must be legal."""
-        for inside in reversed(_BRACKETED.findall(reply)):
+    def read(self, reply: str, cut_off: bool = False) -> Answer:
+        """The last answer in brackets outside the reasoning, which must be legal."""
+        if cut_off or (said := without_reasoning(reply)) is None:
+            raise BadAnswerError("Your reply was not finished. Keep it short.")
+        for inside in reversed(_BRACKETED.findall(said)):
             words = _WORD.findall(_LATEX_COMMAND.sub(" ", inside.lower()))
             if words and words[0] in _VERBS:
                 return self._checked(words[0], words[1:])

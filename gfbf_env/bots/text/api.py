@@ -1,30 +1,43 @@
 """`text_bot`, and the names that start with "openai:" or "hf:"."""
 
 import math
+import os
 from collections.abc import Callable
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Unpack
 
 from gfbf_env.bots.protocol import PROMPT_KEY, BotError, LoadedBot, Policy
-from gfbf_env.bots.text.calls import CallLog
+from gfbf_env.bots.text.calls import Call, CallLog
 from gfbf_env.bots.text.likelihood import LikelihoodPolicy
 from gfbf_env.bots.text.models import Complete, FunctionModel, Model, without_keys
-from gfbf_env.bots.text.policy import TextPolicy
+from gfbf_env.bots.text.policy import FALLBACKS, Options, TextPolicy
 from gfbf_env.bots.text.prompt import PROMPT_VERSION
 from gfbf_env.rules import RuleOptions, resolve_rules
-from gfbf_env.support.checks import brief, check_flag, check_integer, require_extra, unknown
+from gfbf_env.support.checks import (
+    brief,
+    check_choice,
+    check_flag,
+    check_integer,
+    require_extra,
+    unknown,
+)
 from gfbf_env.support.files import AnyPath, as_path
 
 if TYPE_CHECKING:
     from gfbf_env.bots.text.local import LocalModel
 
 MAX_RETRIES, MAX_IN_FLIGHT = 100, 1024
+# The replies of stopped matches outlive a bot that was given by its name.
+_KEPT: dict[object, dict[str, Call]] = {}
 # How each option is read from a name such as "openai:MODEL?temperature=0&retries=1".
 _OPTIONS: dict[str, Callable[[str], object]] = {
     "retries": int,
     "in_flight": int,
     "transcript": str,
-    "likelihood": lambda text: bool(["false", "true", ""].index(text.lower())),
+    "fallback": str,
+    **dict.fromkeys(
+        ("likelihood", "same_model"), lambda text: bool(["false", "true", ""].index(text.lower()))
+    ),
     "temperature": float,
     "max_tokens": int,
     "timeout": float,
@@ -36,8 +49,10 @@ def text_bot(
     *,
     name: str | None = None,
     retries: int = 2,
+    fallback: str = "forfeit",
     in_flight: int = 32,
     transcript: AnyPath | None = None,
+    same_model: bool = False,
     likelihood: bool = False,
     temperature: float | None = None,
     max_tokens: int | None = None,
@@ -47,13 +62,16 @@ def text_bot(
     """A language model as a bot. Its prompt describes whichever rules it is playing.
 
     `complete` is "openai:MODEL", "hf:MODEL", or a function from chat messages to the reply, which
-    up to `in_flight` threads call at once. A bad answer is asked again `retries` times, and then a
-    random move is made. Each call is added to the file `transcript`, and none that is there already
-    is made again. With `likelihood`, an "hf:" model scores every legal answer instead of writing.
+    up to `in_flight` threads call at once. A bad answer is asked again `retries` times. Then the
+    `fallback` is a "forfeit" or a "random" move. Each call is added to the file `transcript`, and
+    none that is there is made again. `same_model` is your word that this model made those calls.
+    With `likelihood`, an "hf:" model scores every legal answer instead of writing.
     """
     resolve_rules(rule_options, ("name", *_OPTIONS))
     retries = check_integer("retries", retries, 0, MAX_RETRIES)
     in_flight = check_integer("in_flight", in_flight, 1, MAX_IN_FLIGHT)
+    check_choice("fallback", fallback, FALLBACKS)
+    same_model = check_flag("same_model", same_model)
     path = None if transcript is None else as_path(transcript, "transcript", "file")
     settings = _settings(temperature, max_tokens, timeout)
     if name is not None and not (isinstance(name, str) and name):
@@ -68,18 +86,18 @@ def text_bot(
     if check_flag("likelihood", likelihood):
         if kind != "hf" or settings or path:
             raise ValueError("likelihood needs an 'hf:' model, with no transcript or settings")
-        policy, identity = LikelihoodPolicy(_local(model_name, {})), f"{complete}?likelihood"
+        policy, label = LikelihoodPolicy(_local(model_name, {})), f"{complete}?likelihood"
     else:
-        log = CallLog(path)
-        model = _model(complete, kind, model_name, settings)
         # A timeout changes no reply, so a match may go on with another.
         query = "&".join(f"{key}={value:g}" for key, value in settings.items() if key != "timeout")
-        identity = name or getattr(complete, "__name__", type(complete).__name__)
+        label = name or getattr(complete, "__name__", type(complete).__name__)
         if kind:
-            identity = f"{complete}?{query}".removesuffix("?")
-        in_flight = 1 if kind == "hf" else in_flight
-        policy = TextPolicy(model, identity, bool(kind or name), retries, in_flight, log)
-    return LoadedBot(policy, name or identity, metadata={PROMPT_KEY: PROMPT_VERSION})
+            label = f"{complete}?{query}".removesuffix("?")
+        place = (label, os.environ.get("OPENAI_BASE_URL"))
+        log = CallLog(path, _KEPT.setdefault(place, {}) if kind == "openai" else {})
+        options = Options(retries, fallback, 1 if kind == "hf" else in_flight, same_model)
+        policy = TextPolicy(_model(complete, name, settings), label, options, log)
+    return LoadedBot(policy, name or label, metadata={PROMPT_KEY: PROMPT_VERSION})
 
 
 def named_text_bot(name: str) -> LoadedBot:
@@ -107,11 +125,12 @@ def _settings(temperature: object, max_tokens: object, timeout: object) -> dict[
     return settings
 
 
-def _model(complete: Complete | str, kind: str, name: str, settings: dict[str, float]) -> Model:
+def _model(complete: Complete | str, name: str | None, settings: dict[str, float]) -> Model:
     if callable(complete):
         if settings:
             raise ValueError(f"{', '.join(settings)} cannot be passed to a function: set it there")
-        return FunctionModel(complete)
+        return FunctionModel(complete, name)
+    kind, _, name = complete.partition(":")
     if kind == "hf":
         if "timeout" in settings:
             raise ValueError("timeout is for an 'openai:' model")

@@ -6,7 +6,8 @@ import numpy as np
 
 from gfbf_env.belief.recall import InfoStateCache
 from gfbf_env.bots.text.answers import Answer
-from gfbf_env.bots.text.prompt import Turn
+from gfbf_env.bots.text.calls import digest
+from gfbf_env.bots.text.prompt import PROMPT_VERSION, Turn
 from gfbf_env.bots.traced import TracedPolicy
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.trace import Trace, play, thaw
@@ -25,6 +26,9 @@ class LikelihoodPolicy(TracedPolicy):
     def __init__(self, model: "LocalModel") -> None:
         self._model = model
         self._scored: dict[str, dict[Answer, float]] = {}
+
+    def identity(self) -> str:
+        return digest("likelihood", self._model.identity(), PROMPT_VERSION)
 
     def probabilities_after(self, trace: Trace, mask: Array, rules: Rules) -> Array:
         """A whole stack is one answer, so each card's chance is given the cards above it."""

@@ -1,5 +1,6 @@
 """What a text bot needs of a language model, and a user's own function as one."""
 
+import inspect
 import os
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeAlias
@@ -9,23 +10,36 @@ from gfbf_env.support.checks import brief
 Messages: TypeAlias = list[dict[str, str]]
 Complete: TypeAlias = Callable[[Messages], str]
 
+LOCAL_MAX_TOKENS = 256
 _KEY_VARIABLES = ("OPENAI_API_KEY", "HF_TOKEN")
 _SHORTEST_KEY = 8  # a local server takes any word for a key, and hiding "x" would spoil the text
 
 
 class Reply(NamedTuple):
     text: str
+    cut_off: bool = False  # by a token limit or a filter
+    served_by: str = ""  # the model that a server says wrote it
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
 
 class Model(Protocol):
+    def identity(self) -> object:
+        """JSON data that shows which model is behind the bot's name, or None if nothing does."""
+
     def reply(self, messages: Messages, seed: int) -> Reply: ...
 
 
 class FunctionModel:
-    def __init__(self, complete: Complete) -> None:
+    """Its name is the user's word for what it is. In a bot file, its code counts too."""
+
+    def __init__(self, complete: Complete, name: str | None) -> None:
         self._complete = complete
+        in_file = inspect.isfunction(complete) and str(complete.__module__).startswith("gfbf_bot_")
+        self._identity = name and [name, inspect.getsource(complete) if in_file else ""]
+
+    def identity(self) -> object:
+        return self._identity
 
     def reply(self, messages: Messages, seed: int) -> Reply:
         try:

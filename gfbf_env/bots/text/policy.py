@@ -1,21 +1,38 @@
 """A model that writes its answers, as a bot with memory."""
 
-import hashlib
-import json
+import contextlib
+import secrets
 import threading
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from gfbf_env.bots.protocol import LoadedBot, View
 from gfbf_env.bots.text.answers import Answer, BadAnswerError
-from gfbf_env.bots.text.calls import CallLog, call_key
-from gfbf_env.bots.text.models import Messages, Model, without_keys
+from gfbf_env.bots.text.calls import Call, CallLog, digest
+from gfbf_env.bots.text.models import FunctionModel, Messages, Model, Reply, without_keys
 from gfbf_env.bots.text.prompt import PROMPT_VERSION, Turn
+from gfbf_env.bots.text.reasoning import without_reasoning
+from gfbf_env.engine.trace import Concession
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 
-_COUNTING = threading.Lock()
+FALLBACKS = ("forfeit", "random")
+_IDENTIFYING = threading.Lock()  # so that games in flight ask a server once
+
+
+class Options(NamedTuple):
+    retries: int
+    fallback: str
+    in_flight: int
+    same_model: bool
+
+
+class Use(NamedTuple):
+    """What a call or a decision adds to the counts. `key` is that of a call."""
+
+    counts: dict[str, int]
+    key: str | None = None
 
 
 def turn_in(env: GoodFaceBadFaceEnv, agent: str) -> Turn:
@@ -23,63 +40,94 @@ def turn_in(env: GoodFaceBadFaceEnv, agent: str) -> Turn:
 
 
 class TextPolicy:
-    """`name` says which model it is. If it is `named`, nothing else is needed to recognise it."""
+    """`name` is the model's, with the settings that change its replies. `uses` only grows."""
 
     observation = "table"
 
-    def __init__(
-        self, model: Model, name: str, named: bool, retries: int, in_flight: int, log: CallLog
-    ) -> None:
-        self._model, self._name, self._retries = model, name, retries
-        self.in_flight, self.log = in_flight, log
-        identity = json.dumps([name, PROMPT_VERSION, retries]).encode()
-        self.fingerprint = hashlib.sha256(identity).hexdigest() if named else None
-        self._counts: Counter[str] = Counter()
+    def __init__(self, model: Model, name: str, options: Options, log: CallLog) -> None:
+        self._model, self._name, self.options, self.log = model, name, options, log
+        self.uses: list[Use] = []
+        self._own_mark = secrets.token_hex(16)  # stands for a model that nothing shows
+        self._mark: str | None = None
+        self._served_by: set[str] = set()
+
+    def identity(self) -> str | None:
+        """A digest of all that decides its play, or None if nothing shows which model it is."""
+        model, options = self._model.identity(), self.options
+        parts = (model, self._name, PROMPT_VERSION, options.retries, options.fallback)
+        return None if model is None else digest(*parts)
 
     def new_player(self, rng: np.random.Generator) -> "_Player":
         return _Player(self, rng)
 
-    def counts(self) -> Counter[str]:
-        """What this bot has used since it was made."""
-        with _COUNTING:
-            return self._counts.copy()
+    @contextlib.contextmanager
+    def match(self) -> Iterator[None]:
+        """A server may have changed its model since the last match."""
+        self._mark, self._served_by = None, set()
+        if not (self.log.transcript or self.options.same_model):
+            for key, call in list(self.log.calls.items()):
+                if call.model != self._model_mark():
+                    del self.log.calls[key]
+        with self.log.match():
+            yield
 
     def decide(self, turn: Turn, seed: int) -> Answer | None:
         """None if every try gave a bad answer."""
         messages = [{"role": "user", "content": turn.prompt()}]
-        for _ in range(1 + self._retries):
-            text = self._ask(messages, seed)
+        answer = None
+        for _ in range(1 + self.options.retries):
+            reply, use = self._ask(messages, seed)
+            self.uses.append(use)
             try:
-                answer = turn.choice.read(text)
+                answer = turn.choice.read(reply.text, reply.cut_off)
+                break
             except BadAnswerError as problem:
-                self._count(bad_answers=1)
-                messages.append({"role": "assistant", "content": text})
+                use.counts["bad_answers"] = 1
+                # Some servers refuse an empty message, and some templates one with reasoning.
+                said = without_reasoning(reply.text) or ""
+                messages.append({"role": "assistant", "content": said if said.strip() else "..."})
                 messages.append({"role": "user", "content": turn.correction(str(problem))})
-            else:
-                self._count(decisions=1)
-                return answer
-        self._count(decisions=1, fallbacks=1)
-        return None
+        forfeits = answer is None and self.options.fallback == "forfeit"
+        self.uses.append(Use({"decisions": 1, "fallbacks": answer is None, "forfeits": forfeits}))
+        return answer
 
-    def _ask(self, messages: Messages, seed: int) -> str:
-        key = call_key(self._name, seed, messages)
-        saved = reply = self.log.replies.get(key)
-        if reply is None:
+    def _ask(self, messages: Messages, seed: int) -> tuple[Reply, Use]:
+        # The seed is that of one seat in one game, so like positions get replies of their own.
+        key, counts = digest(self._name, seed, messages), {"calls": 1, "reused_calls": 1}
+
+        def pay() -> Call:
+            mark, counts["reused_calls"] = self._model_mark(), 0
             reply = self._model.reply(messages, int(key[:8], 16))
-            reply = reply._replace(text=without_keys(reply.text))
-            details = {"bot": self._name, "prompt_version": PROMPT_VERSION, "seed": seed}
-            self.log.add(key, reply, {**details, "messages": messages})
-        self._count(
-            calls=1,
-            reused_calls=int(saved is not None),
-            prompt_tokens=reply.prompt_tokens,
-            completion_tokens=reply.completion_tokens,
-        )
-        return reply.text
+            return Call(mark, reply._replace(text=without_keys(reply.text)))
 
-    def _count(self, **counts: int) -> None:
-        with _COUNTING:
-            self._counts.update(counts)
+        details = {"bot": self._name, "prompt_version": PROMPT_VERSION, "seed": seed}
+        model, reply = self.log.get(key, pay, {**details, "messages": messages})
+        if not self.options.same_model and (self.log.transcript or counts["reused_calls"]):
+            self._check(model, reply)
+        tokens = {name: getattr(reply, name) for name in ("prompt_tokens", "completion_tokens")}
+        return reply, Use(counts | tokens, key)
+
+    def _model_mark(self) -> str:
+        with _IDENTIFYING:
+            if self._mark is None:
+                model = self._model.identity()
+                self._mark = self._own_mark if model is None else digest(model)
+            return self._mark
+
+    def _check(self, model: str | None, reply: Reply) -> None:
+        """Refuse a saved reply that may be another model's."""
+        self._served_by |= {reply.served_by} - {""}
+        named = isinstance(self._model, FunctionModel) and self._model.identity()
+        if model != self._model_mark() and not (model is None and named):
+            reason = "may be from another server, model or function of that name"
+        elif len(self._served_by) > 1:
+            reason = f"are from different models, {' and '.join(sorted(self._served_by))}"
+        else:
+            return
+        raise ValueError(
+            f"the replies saved for it {reason}. If it is the same model, give the option "
+            "same_model. If not, give a new transcript"
+        )
 
 
 class _Player:
@@ -95,6 +143,8 @@ class _Player:
             turn = turn_in(view._current_env(), view._agent)
             choice = turn.choice
             answer = choice.forced() or self._policy.decide(turn, self._seed)
+            if answer is None and self._policy.options.fallback == "forfeit":
+                return Concession.FORFEIT
             actions = (answer or choice.at_random(self._rng)).actions()
             self._rest_of_stack = actions[len(choice.begun) :]
         return self._rest_of_stack.pop(0)
@@ -112,5 +162,15 @@ def text_policy(bot: LoadedBot) -> TextPolicy | None:
 
 def text_policies(bots: Iterable[LoadedBot]) -> dict[TextPolicy, str]:
     """Each text policy among the bots and their members, with its bot's name."""
-    members = (member for bot in bots for member, _ in bot.members or [(bot, 1.0)])
-    return {policy: each.name for each in members if (policy := text_policy(each))}
+    found = {}
+    for bot in bots:
+        if policy := text_policy(bot):
+            found[policy] = bot.name
+        inner = [bot.policy] if isinstance(bot.policy, LoadedBot) and not policy else []
+        found |= text_policies([member for member, _ in bot.members] or inner)
+    return found
+
+
+def calls_a_model(*bots: LoadedBot) -> bool:
+    """Whether any of them, or a member of one, is a text bot, whose every move may cost money."""
+    return bool(text_policies(bots))

@@ -130,7 +130,9 @@ class MemoryBotActor:
         self._players = [self._new_players(env) for env in self._envs]
 
     def act(self, turn: Turn, games: Array) -> Array:
-        return np.eye(ACTIONS)[[self._ask(game) for game in games]]
+        # A text bot's forfeit counts in the exploiter's score. Here it is any legal move.
+        chances = np.vstack([np.eye(ACTIONS), np.full(ACTIONS, 1 / ACTIONS)])
+        return chances[[self._ask(game) for game in games]]
 
     def follow(self, actions: Array, forced: Array) -> None:
         for game, env in enumerate(self._envs):

@@ -117,11 +117,11 @@ def test_an_interrupted_match_goes_on_without_paying_again(tmp_path, on_disk):
     model.most, paid = None, len(model.calls)
     if on_disk:
         file.write_text(file.read_text() + '{"format_version": 1, "ke')
-        bot = text_bot(model, transcript=file)
+        bot = text_bot(model, transcript=file, same_model=True)
     score = gfbf_env.evaluate(bot, games=24, **SHORT)
     assert (score, len(model.calls)) == (expected, len(whole.calls))
     assert score.text_usage["Recording"]["reused_calls"] == paid
-    gfbf_env.evaluate(text_bot(model, transcript=file) if on_disk else bot, games=24, **SHORT)
+    gfbf_env.evaluate(bot, games=24, **SHORT)
     assert len(model.calls) == len(whole.calls) * (1 if on_disk else 2)
 
 
@@ -140,7 +140,7 @@ def test_a_transcript_of_format_1_answers_for_the_model(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [("notes", "line 1 is not a call"), ('{"format_version": 2}', "Upgrade"), ("[]", "line 1")],
+    [("notes", "line 1 is not a call"), ('{"format_version": 3}', "Upgrade"), ("[]", "line 1")],
 )
 def test_another_file_is_not_taken_for_a_transcript(tmp_path, text, reason):
     (file := tmp_path / "notes.txt").write_text(text)
@@ -200,7 +200,7 @@ def test_a_command_that_stops_saves_the_replies_for_the_next(tmp_path, monkeypat
     (saved,) = tmp_path.glob("runs/calls-*.jsonl")
     assert f"transcript=runs/{saved.name}" in capsys.readouterr().err
     shutil.copy(saved, "calls.jsonl")
-    (tmp_path / "bot.py").write_text(source.format(None, "'calls.jsonl'"))
+    (tmp_path / "bot.py").write_text(source.format(None, "'calls.jsonl', same_model=True"))
     assert main(command) == 0
     printed = capsys.readouterr().out
     assert f"({saved.read_text().count('key')} reused)" in printed
