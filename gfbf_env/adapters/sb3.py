@@ -7,7 +7,6 @@ from gymnasium import Wrapper
 from gymnasium.spaces import Discrete
 from numpy.typing import DTypeLike
 
-from gfbf_env.adapters.gym.callers import warn_if_narrowed
 from gfbf_env.adapters.gym.copying import IndependentCopies
 from gfbf_env.adapters.gym.single_agent import learner_info
 from gfbf_env.adapters.gym.spaces import learner_space
@@ -34,7 +33,7 @@ class SB3VecEnv(IndependentCopies, VecEnv):
         num_envs: int = 1024,
         opponents: OpponentSource = "heuristic",
         *,
-        observation_dtype: DTypeLike = "int8",
+        observation_dtype: DTypeLike = "float32",
         **keywords: Unpack[AllEnvOptions],
     ) -> None:
         self._core = make_core(num_envs, opponents, keywords)
@@ -51,7 +50,6 @@ class SB3VecEnv(IndependentCopies, VecEnv):
         return self._core.settings.rules
 
     def reset(self) -> Array:
-        warn_if_narrowed()
         self._core.reset(self._all, self._seeds, self._options if any(self._options) else None)
         self._reset_seeds()
         self._reset_options()
@@ -63,8 +61,8 @@ class SB3VecEnv(IndependentCopies, VecEnv):
 
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
         core = self._core
-        rewards, terminated, truncated, illegal = core.step(self._actions, self._all)
-        infos, ended = self._infos(illegal), terminated | truncated
+        rewards, ended, _, illegal = core.step(self._actions, self._all)
+        infos = self._infos(illegal)
         for info in infos:
             info["TimeLimit.truncated"] = False  # a cut-off is worth 0, so nothing may bootstrap
         games = np.flatnonzero(ended).tolist()

@@ -46,7 +46,7 @@ from sb3_contrib import MaskablePPO
 model = MaskablePPO.load(sys.argv[1], device="cpu")
 print(type(model.action_space).__module__, model.num_timesteps)
 import gfbf_env
-model.set_env(gfbf_env.SB3VecEnv(2, num_players=3))
+model.set_env(gfbf_env.SB3VecEnv(2, num_players=3, observation_dtype="int8"))
 print(model.learn(8, reset_num_timesteps=False).num_timesteps)
 """
     assert fresh(program, FORMATS / "sb3-model-0.1.zip") == ["gfbf_env.envs.spaces", "8", "16"]

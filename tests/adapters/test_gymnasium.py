@@ -122,7 +122,7 @@ def test_a_game_that_ends_before_the_first_move_is_dealt_again():
     starts = [(env.reset(seed=seed)[1]["redeals"], env.action_masks().any()) for seed in range(30)]
     assert all(can_move for _, can_move in starts)
     assert min(starts)[0] == 0 and max(starts)[0] > 1
-    assert episode(env, 0)[-1][1:4] == (0, False, True)
+    assert episode(env, 0)[-1][1:4] == (0, True, True)
 
 
 def test_a_mix_is_drawn_by_weight():

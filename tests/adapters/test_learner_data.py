@@ -1,22 +1,19 @@
 """What a library learns from is what the game gave: its observations, and a cut-off's value."""
 
 import multiprocessing
-import warnings
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
-from gymnasium.utils.env_checker import check_env
+from paths import FORMATS
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
-from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 from gfbf_env import SB3VecEnv
 
 ID = "gfbf/SingleAgent-v0"
-ADVICE = "observation_dtype='float32'"
 
 
 def dummy(count, **keywords):
@@ -29,12 +26,8 @@ def forked(count, **keywords):
     return SubprocVecEnv([lambda: gymnasium.make(ID, **keywords)] * count, "fork")
 
 
-def stacked(count, **keywords):
-    return vec_env.VecFrameStack(vec_env.VecMonitor(SB3VecEnv(count, **keywords)), 2)
-
-
-@pytest.mark.parametrize("dtype", ["float32", np.float32, np.dtype("float64")])
-def test_float_observations_have_the_same_values_everywhere(dtype):
+@pytest.mark.parametrize("dtype", ["int8", np.float32, np.dtype("float64")])
+def test_observations_of_any_dtype_have_the_same_values_everywhere(dtype):
     def observations(**keywords):
         keywords["max_rounds"] = 1
         single, sb3 = gymnasium.make(ID, **keywords).unwrapped, SB3VecEnv(4, **keywords)
@@ -51,14 +44,9 @@ def test_float_observations_have_the_same_values_everywhere(dtype):
         assert len(found) > 20 and len({each.dtype for each in (*found, *spaces)}) == 1
         return found
 
-    floats = observations(observation_dtype=dtype)
-    assert floats[0].dtype == dtype
-    np.testing.assert_equal(floats, observations())
-
-
-@pytest.mark.filterwarnings("ignore:.*is forfeited")
-def test_gymnasiums_checker_accepts_floats():
-    check_env(gymnasium.make(ID, observation_dtype="float32").unwrapped, skip_render_check=True)
+    chosen, default = observations(observation_dtype=dtype), observations()
+    assert (chosen[0].dtype, default[0].dtype) == (dtype, np.float32)
+    np.testing.assert_equal(chosen, default)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", bool, "real", None, 32])
@@ -67,37 +55,46 @@ def test_another_dtype_is_refused(dtype):
         SB3VecEnv(1, observation_dtype=dtype)
 
 
-@pytest.mark.parametrize("make", [SB3VecEnv, dummy, stacked, forked])
-def test_vec_normalize_warns_exactly_when_it_would_lose_data(make):
-    def advice(env, **options):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            VecNormalize(env, **options).reset()
-        env.close()
-        return any(ADVICE in str(each.message) for each in caught)
-
-    assert advice(make(1))
-    assert not advice(make(1), norm_obs=False)
-    assert not advice(make(1, observation_dtype="float32"))
-
-
-def test_saved_statistics_warn_too(tmp_path):
-    VecNormalize(SB3VecEnv(2)).save(tmp_path / "statistics")
-    with pytest.warns(UserWarning, match=ADVICE):
-        VecNormalize.load(tmp_path / "statistics", SB3VecEnv(2)).reset()
-
-
-@pytest.mark.filterwarnings("ignore:.*precision lowered")
-def test_gymnasiums_rescaling_warns_too():
-    with pytest.warns(UserWarning, match=f"RescaleObservation.*{ADVICE}"):
-        gymnasium.wrappers.RescaleObservation(gymnasium.make(ID), 0, 1).reset(seed=0)
-
-
-def test_normalised_floats_reach_the_buffer_whole():
-    env = VecNormalize(SB3VecEnv(4, observation_dtype="float32"), training=False)
+@pytest.mark.parametrize("make", [SB3VecEnv, dummy, forked])
+def test_normalised_observations_reach_the_buffer_whole(make):
+    env = VecNormalize(make(4), training=False)
     env.obs_rms.mean += 0.25
     stored = MaskablePPO("MlpPolicy", env, n_steps=4, batch_size=16).learn(16).rollout_buffer
+    env.close()
     np.testing.assert_allclose(stored.observations % 1, 0.75, atol=1e-5)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"render_mode": "ansi"}, {"vectorization_mode": "sync"}])
+def test_a_cut_off_is_terminated_too(keywords):
+    envs = gymnasium.make_vec(ID, 4, max_rounds=1, deck=(1, 19), **keywords)  # nobody can win
+    envs.reset(seed=0)
+    flags = []
+    for _ in range(12):
+        masks = envs.call("action_masks") if hasattr(envs, "call") else envs.action_masks()
+        flags.append(envs.step(np.argmax(masks, axis=1))[2:4])
+    terminated, truncated = np.stack(flags, axis=1)
+    assert truncated.any() and (terminated == truncated).all()
+
+
+@pytest.mark.parametrize("name", ["sb3-model-0.1.zip", "sb3-subproc-0.2.zip"])
+def test_a_model_saved_with_int8_trains_on_by_either_upgrade_step(name):
+    env = SB3VecEnv(2, num_players=3)
+    spaces = {"observation_space": env.observation_space}
+    floats = MaskablePPO.load(FORMATS / name, env, custom_objects=spaces)
+    whole = MaskablePPO.load(FORMATS / name, SB3VecEnv(2, num_players=3, observation_dtype="int8"))
+    for model in (floats, whole):
+        model.set_random_seed(0)
+        assert model.learn(8, reset_num_timesteps=False).num_timesteps == 16
+    assert floats.rollout_buffer.observations.dtype == np.float32
+    torch.testing.assert_close(floats.policy.state_dict(), whole.policy.state_dict())
+
+
+def test_statistics_saved_with_int8_scale_floats_after_their_upgrade_step(tmp_path):
+    VecNormalize(SB3VecEnv(2, observation_dtype="int8")).save(tmp_path / "statistics")
+    env = VecNormalize.load(tmp_path / "statistics", SB3VecEnv(2))
+    env.observation_space = env.venv.observation_space
+    stored = MaskablePPO("MlpPolicy", env, n_steps=4, batch_size=8).learn(8).rollout_buffer
+    assert (stored.observations % 1).any()
 
 
 @pytest.mark.parametrize("make", [SB3VecEnv, dummy, forked])

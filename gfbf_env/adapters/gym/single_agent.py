@@ -8,7 +8,6 @@ import gymnasium
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gfbf_env.adapters.gym.callers import called_by_sb3, warn_if_narrowed
 from gfbf_env.adapters.gym.copying import IndependentCopies
 from gfbf_env.adapters.gym.seating import LEARNER, Opponents, Seating
 from gfbf_env.adapters.gym.spaces import learner_space
@@ -63,8 +62,7 @@ class SingleAgentEnv(IndependentCopies, gymnasium.Env):
     """The learner has a seat drawn for each game, and `opponents` move inside `step`.
 
     `opponents` is anything that `load_bot` takes, a list of such, or a dict of their weights;
-    each seat draws its own. Wrappers that scale observations need `observation_dtype="float32"`.
-    The other keywords are those of `gfbf_env.env`.
+    each seat draws its own. The other keywords are those of `gfbf_env.env`.
     """
 
     metadata = {k: v for k, v in raw_env.metadata.items() if k.startswith("render_")}  # noqa: RUF012
@@ -73,7 +71,7 @@ class SingleAgentEnv(IndependentCopies, gymnasium.Env):
         self,
         opponents: OpponentSource | Opponents = "heuristic",
         *,
-        observation_dtype: DTypeLike = "int8",
+        observation_dtype: DTypeLike = "float32",
         **keywords: Unpack[AllEnvOptions],
     ) -> None:
         self._settings = learner_settings(keywords)
@@ -89,7 +87,7 @@ class SingleAgentEnv(IndependentCopies, gymnasium.Env):
         self._mask = np.zeros(ACTIONS, np.int8)  # all zero unless the learner is to move
         self._players: dict[str, Player] = {}  # of the bots that need views
         self._seat = self._redeals = 0
-        self._seeded = self._warned = self._narrowed = False
+        self._seeded = self._warned = False
 
     @property
     def rules(self) -> Rules:
@@ -101,7 +99,6 @@ class SingleAgentEnv(IndependentCopies, gymnasium.Env):
         """Start a game, and play it up to the learner's first move. `options` is a position."""
         seed = check_seed(seed)
         parse_position(options, self.rules)
-        self._narrowed = self._narrowed or warn_if_narrowed()
         super().reset(seed=seed)
         if seed is None and not self._seeded:
             seed = int(self.np_random.integers(1 << 63))
@@ -120,10 +117,8 @@ class SingleAgentEnv(IndependentCopies, gymnasium.Env):
         self._play_opponents()
         game, agent = self._game, AGENTS[self._seat]
         info = learner_info(self._seat, self._redeals, illegal)
-        truncated = game.truncations[agent]
-        # A cut-off is worth 0, and Stable-Baselines3 bootstraps from it unless it is terminal too.
-        terminated = game.terminations[agent] or (truncated and called_by_sb3())
-        return self._observe(), game.rewards[agent], terminated, truncated, info
+        # A cut-off is `terminated` too: it is worth 0, and learners bootstrap unless told so.
+        return self._observe(), game.rewards[agent], self._is_over(), game.truncations[agent], info
 
     def action_masks(self) -> Array:
         """int8 [7]: the learner's legal actions. There are none once the game is over."""

@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import DTypeLike
 
-from gfbf_env.adapters.gym.callers import WorkerBox, called_by_sb3
 from gfbf_env.engine.layout import upper_bounds
 from gfbf_env.envs.settings import Settings
 from gfbf_env.support.checks import brief
@@ -18,8 +17,7 @@ _DTYPES = ("int8", "float32", "float64")
 
 def learner_space(settings: Settings, dtype: DTypeLike) -> spaces.Box:
     high = upper_bounds(settings.size).astype(_check_dtype(dtype))
-    kind = WorkerBox if high.dtype == np.int8 and called_by_sb3("subproc") else spaces.Box
-    space = kind(np.zeros_like(high), high, dtype=high.dtype.type)
+    space = spaces.Box(np.zeros_like(high), high, dtype=high.dtype.type)
     setattr(space, RULES_ATTRIBUTE, json.dumps(settings.rules.to_dict()))
     return space
 

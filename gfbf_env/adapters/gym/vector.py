@@ -9,7 +9,6 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, DTypeLike
 
-from gfbf_env.adapters.gym.callers import warn_if_narrowed
 from gfbf_env.adapters.gym.copying import IndependentCopies
 from gfbf_env.adapters.gym.single_agent import SingleAgentEnv, learner_info
 from gfbf_env.adapters.gym.spaces import learner_space
@@ -36,7 +35,7 @@ class SingleAgentVectorEnv(IndependentCopies, VectorEnv):
         opponents: OpponentSource = "heuristic",
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         *,
-        observation_dtype: DTypeLike = "int8",
+        observation_dtype: DTypeLike = "float32",
         **keywords: Unpack[AllEnvOptions],
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
@@ -52,7 +51,6 @@ class SingleAgentVectorEnv(IndependentCopies, VectorEnv):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._all = np.ones(self.num_envs, np.bool_)
         self._ended = ~self._all
-        self._narrowed = False
 
     @property
     def rules(self) -> Rules:
@@ -66,7 +64,6 @@ class SingleAgentVectorEnv(IndependentCopies, VectorEnv):
     ) -> tuple[Array, Infos]:
         """Game i gets `seed` + i, or its entry of a list. `options` may hold a `reset_mask`."""
         where, position = self._split_options(options)
-        self._narrowed = self._narrowed or warn_if_narrowed()
         seeds: Any = seed
         first = None
         if seed is not None and not isinstance(seed, Sequence) and np.ndim(seed) == 0:
@@ -85,7 +82,7 @@ class SingleAgentVectorEnv(IndependentCopies, VectorEnv):
                 "before step()"
             )
         rewards, terminated, truncated, illegal = core.step(actions, ~waiting)
-        self._ended = terminated | truncated
+        self._ended = terminated.copy()
         finals: Infos = {}
         if self.autoreset_mode == AutoresetMode.SAME_STEP and self._ended.any():
             finals = self._finals(illegal)

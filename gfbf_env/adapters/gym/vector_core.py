@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     """What a step did to each game's learner."""
 
     rewards: Array
-    terminated: Array
+    terminated: Array  # by a cut-off too
     truncated: Array
     illegal: Array
 
@@ -206,7 +206,7 @@ class BatchedCore(VectorCore):
         others = self.settings.rules.num_players - 1
         shares = np.rint(step.rewards[games, self.seats[games]] * others)
         outcome.rewards[games] = shares.astype(np.float64) / others
-        outcome.terminated[games] = step.terminated[games]
+        outcome.terminated[games] = True
         outcome.truncated[games] = step.truncated[games]
 
     def _observe(self) -> None:
@@ -222,9 +222,11 @@ class SerialCore(VectorCore):
         super().__init__(count, settings)
         keywords = game_keywords(settings, opponents)
         keywords["observation"] = settings.observation
-        self._envs = [SingleAgentEnv(opponents, **keywords) for _ in range(count)]
+        self._envs = [
+            SingleAgentEnv(opponents, observation_dtype="int8", **keywords) for _ in range(count)
+        ]
         for env in self._envs:
-            env._warned = env._narrowed = True  # the core warns once for them all
+            env._warned = True  # the core warns once for them all
 
     def render(self) -> list[Frame | None]:
         if self.settings.render_mode is None:
