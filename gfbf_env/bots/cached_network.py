@@ -6,23 +6,18 @@ table. The rest go through `SparseMLP`. Either way an answer depends on its own 
 
 import numpy as np
 
-from gfbf_env.bots.onnx_file import OnnxPolicy, graph_of
+from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import inlined, threaded_kernel
 from gfbf_env.compiling.words import word_at
-from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.generator import mix
-from gfbf_env.engine.layout import SIZES
-from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.networks.sparse_mlp import Layer, SparseMLP, masked_softmax
 from gfbf_env.support.arrays import Array
 
-TOLERANCE = 2e-5
 MAX_ENTRIES = 1 << 19
 _ANSWER_WORDS = 4  # seven float32s and a gap. An entry is those words, and then its check
 _MULTIPLIERS = np.random.SeedSequence(0).generate_state(80, np.uint64) | np.uint64(1)
-_PROBES, _PROBE_STEPS = 508, 40
 
 
 class CachedNetwork:
@@ -48,23 +43,14 @@ class CachedNetwork:
 
 
 def cached_network(bot: LoadedBot, entries: int = MAX_ENTRIES) -> CachedNetwork | None:
-    """None unless the bot is such a file, and is seen to play the same this way."""
-    if not isinstance(bot.policy, OnnxPolicy) or bot.has_memory or bot.rules is None:
-        return None
-    from gfbf_env.networks.onnx_layers import relu_layers  # onnx is slow to import
+    """None unless the bot is such a file."""
+    from gfbf_env.networks import onnx_layers  # onnx is slow to import
 
-    layers = relu_layers(graph_of(bot), SIZES[bot.observation])
-    if not layers:
+    try:
+        layers, activation = onnx_layers.plain_layers(graph_of(bot))
+    except onnx_layers.NotPlainError:
         return None
-    batch = BatchEnv(_PROBES, rules=bot.rules, observation=bot.observation, seed=0)
-    step = batch.reset()
-    for _ in range(_PROBE_STEPS):
-        step = batch.step(batch.random_actions())
-    masks = np.resize(MASKS[1:], step.action_mask.shape)
-    found = CachedNetwork(layers, 1).probabilities(step.observation, masks, np.arange(_PROBES))
-    wanted = bot.policy.probabilities(step.observation, masks)
-    agrees = found is not None and np.abs(found - wanted).max() <= TOLERANCE
-    return CachedNetwork(layers, entries) if agrees else None
+    return CachedNetwork(layers, entries) if activation == "Relu" and not bot.has_memory else None
 
 
 @threaded_kernel

@@ -3,13 +3,12 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gfbf_env.bots.protocol import BotError, LoadedBot
+from gfbf_env.bots.protocol import BotError, LoadedBot, describe
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import LEVELS, SIZES
 from gfbf_env.rules import Rules
@@ -27,11 +26,7 @@ INPUTS = ("observation", "action_mask")
 OUTPUT = "probabilities"
 STATE, NEXT_STATE = "state", "next_state"
 _ROWS_AT_ONCE = 8192  # bounds the memory of the hidden layers
-_FIRST_BYTES = b"\x08\x08\x12\x08gfbf_env"  # IR version 8, then the producer's name
-# How protobuf writes a tensor's external_data entry with the key "location".
-_EXTERNAL_DATA = re.compile(
-    rb"\n\x08location\x12(?:(?<=j[\0-\x7f].{11})|(?<=j[\x80-\xff].{12}))", re.S
-)
+_HOW_LOST = "it was cut short, or rewritten by a tool that does not keep metadata"
 _EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
@@ -89,11 +84,7 @@ class OnnxPolicy:
 
 def graph_of(bot: LoadedBot) -> "onnx.GraphProto":
     """Empty for a bot that is not a file."""
-    import onnx  # slow to import
-
-    if isinstance(bot.policy, OnnxPolicy):
-        return onnx.load_from_string(bot.policy.model).graph
-    return onnx.GraphProto()
+    return _parse(bot.policy.model if isinstance(bot.policy, OnnxPolicy) else b"").graph
 
 
 def load_onnx(path: AnyPath) -> LoadedBot:
@@ -101,19 +92,21 @@ def load_onnx(path: AnyPath) -> LoadedBot:
 
 
 def open_model(model: bytes, name: str) -> LoadedBot:
-    if _EXTERNAL_DATA.search(model):
+    if b"location" in model and _has_external_data(model):  # the first spares importing onnx
         raise BotError(
             f"{name} keeps its weights in another file, as ONNX external data, and a bot is one "
             "file. Put them inside it: onnx.save(onnx.load(path), new_path)"
         )
     try:
         policy = OnnxPolicy(model)
+    except MemoryError:
+        raise
     except Exception as error:  # onnxruntime's errors share no narrower base
-        raise BotError(_why_unreadable(model, name)) from error
+        raise BotError(f"{name} {_why_unreadable(model, error)}") from error
     metadata = policy.metadata
     if "gfbf_format_version" not in metadata:
         if _starts_as_a_bot(model):
-            raise BotError(_cut_short(name))
+            raise BotError(f"{name} has lost its metadata: {_HOW_LOST}")
         raise BotError(
             f"{name} is a foreign ONNX model, not a gfbf_env bot: it has no gfbf_env metadata. "
             "Make bots with gfbf export or gfbf_env.export_bot"
@@ -123,16 +116,19 @@ def open_model(model: bytes, name: str) -> LoadedBot:
     try:
         trained_for, level = metadata["env_version"], metadata["observation"]
         parsed = {key: json.loads(metadata[key]) for key in ("rules", "training")}
-        rules = Rules(**parsed["rules"]) if trained_for == ENV_VERSION else None
     except KeyError as error:
-        raise BotError(f"{name} is cut short or damaged: its metadata lacks {error}") from None
-    except (ValueError, TypeError, RecursionError) as error:
+        raise BotError(f"{name} has no {error} in its metadata: {_HOW_LOST}") from None
+    except (ValueError, RecursionError) as error:
         raise BotError(f"{name} has damaged metadata: {error}") from None
-    if rules is None or level not in LEVELS:
+    if trained_for != ENV_VERSION or level not in LEVELS:
         raise BotError(
             f"{name} has an incompatible observation layout: {brief(level)} of "
             f"{brief(trained_for)}, and this environment is {ENV_VERSION}"
         )
+    try:
+        rules = Rules(**parsed["rules"])
+    except (ValueError, TypeError) as error:
+        raise BotError(f"{name} is for rules that this release does not have: {error}") from None
     _check_signature(policy, name, SIZES[level], int(version) > STATELESS_FORMAT)
     digest = hashlib.sha256(model).hexdigest()
     return LoadedBot(policy, name, rules, metadata | parsed, pure=True, digest=digest)
@@ -152,19 +148,39 @@ def _check_signature(policy: OnnxPolicy, name: str, size: int, has_state: bool) 
         )
 
 
-def _why_unreadable(model: bytes, name: str) -> str:
+def _why_unreadable(model: bytes, error: Exception) -> str:
     if not model:
-        return f"{name} is cut short: it is empty"
+        return "is cut short: it is empty"
+    if _parse(model).opset_import:  # they follow the graph, so that is whole
+        return f"is an ONNX model that the installed onnxruntime cannot run: {describe(error)}"
     if _starts_as_a_bot(model):
-        return _cut_short(name)
+        return "is cut short or damaged: it starts as a gfbf_env bot but is not a whole one"
     if model.startswith(b"PK"):
-        return f"{name} is a foreign file, not a bot: it is a zip archive. See gfbf export"
-    return f"{name} is a foreign file, not a gfbf_env bot: it cannot be read as an ONNX model"
+        return "is a foreign file, not a bot: it is a zip archive. See gfbf export"
+    return "is a foreign file, not a gfbf_env bot: it cannot be read as an ONNX model"
+
+
+def _parse(model: bytes) -> "onnx.ModelProto":
+    """Empty for bytes that are no model."""
+    import onnx  # slow to import
+    from google.protobuf.message import DecodeError
+
+    try:
+        return onnx.load_from_string(model)
+    except DecodeError:
+        return onnx.ModelProto()
+
+
+def _has_external_data(model: bytes) -> bool:
+    from gfbf_env.networks.onnx_writing import parts_of
+
+    return any(getattr(part, "external_data", None) for part in parts_of(_parse(model)))
 
 
 def _starts_as_a_bot(model: bytes) -> bool:
-    return _FIRST_BYTES.startswith(model[: len(_FIRST_BYTES)])
+    import onnx
 
+    from gfbf_env.networks.onnx_writing import IR_VERSION, PRODUCER
 
-def _cut_short(name: str) -> str:
-    return f"{name} is cut short or damaged: it starts as a gfbf_env bot but is not a whole one"
+    start = onnx.ModelProto(ir_version=IR_VERSION, producer_name=PRODUCER).SerializeToString()
+    return start.startswith(model[: len(start)])

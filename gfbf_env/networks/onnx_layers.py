@@ -1,53 +1,126 @@
-"""Reading the weights back out of an exported bot."""
+"""Reading the layers back out of a bot file, so that other code can play or train them.
+
+Each tensor is given a meaning from those of its node's inputs. A node, an attribute or a use that
+is not listed here has none, and so neither has anything that depends on it.
+"""
 
 import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from onnx import TensorProto, helper, numpy_helper
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.support.arrays import Array
 
-_MASKED_SOFTMAX = {"Cast", "Constant", "Equal", "Where", "Softmax", "Mul"}
+_LAST_AXIS = {"axis": (1, -1)}
+_ALLOWED_ATTRIBUTES: dict[str, dict[str, tuple[float, ...]]] = {
+    "Cast": {"to": (TensorProto.FLOAT, TensorProto.BOOL)},
+    "Flatten": {"axis": (1,)},
+    "Gemm": {"alpha": (1,), "beta": (1,), "transA": (0,), "transB": (0, 1)},
+    "LogSoftmax": _LAST_AXIS,
+    "Softmax": _LAST_AXIS,
+}
 
 
-def relu_layers(graph: onnx.GraphProto, inputs: int) -> list[tuple[Array, Array]]:
-    """The layers, if the graph is one chain of them with ReLU between, and then only what a masked
-    softmax is made of. Otherwise none. The caller checks that it computes that."""
-    layers = linear_layers(graph)
-    nodes = [node for node in graph.node if node.op_type != "Identity"]
-    kinds = ["Cast", *["Gemm", "Relu"] * len(layers)][:-1]
-    chain, rest = nodes[: len(kinds)], nodes[len(kinds) :]
-    if not layers or [node.op_type for node in chain] != kinds:
-        return []
-    links = [graph.input[0].name, *(node.output[0] for node in chain[:-1])]
-    sizes = [inputs, *(len(bias) for _, bias in layers)]
-    is_plain = (
-        [node.input[0] for node in chain] == links
-        and [weight.shape[::-1] for weight, _ in layers] == list(itertools.pairwise(sizes))
-        and sizes[-1] == ACTIONS
-        and all(node.op_type in _MASKED_SOFTMAX for node in rest)
-        and set(links).isdisjoint(name for node in rest for name in node.input)
-    )
-    return layers if is_plain else []
+class NotPlainError(ValueError):
+    """Says why a file is more than plain layers."""
 
 
-def linear_layers(graph: onnx.GraphProto) -> list[tuple[Array, Array]]:
-    """Each layer's weight and bias, in the order in which they run."""
-    values = {each.name: each for each in graph.initializer}
+class PlainLayers(NamedTuple):
+    layers: list[tuple[Array, Array]]  # float32 weights [outputs, inputs] and biases, in order
+    activation: str  # "Relu" or "Tanh", after each layer but the last
+
+
+class _Meaning(NamedTuple):
+    kind: str
+    # A constant's array; the layers and activations since the observation; or why it is unknown.
+    content: Any = ()
+
+
+def plain_layers(graph: onnx.GraphProto) -> PlainLayers:
+    """The layers of a bot that plays exactly their softmax over the legal actions.
+
+    For any other graph, NotPlainError gives the reason.
+    """
+    match _meanings(graph).get("probabilities"):
+        case ("policy", steps):
+            return _as_layers(steps)
+        case ("unknown", reason):
+            raise NotPlainError(reason)
+    raise NotPlainError("it is no network with a softmax over the legal actions")
+
+
+def first_of_several(graph: onnx.GraphProto) -> PlainLayers:
+    """The first of a file's networks, such as a handover's opening. The bot does not play as it."""
+    meanings = _meanings(graph)
+    products = [meanings[node.output[0]] for node in graph.node if node.op_type == "Gemm"]
+    for kind, steps in products[:-1]:
+        if kind == "layers" and len(steps[-1][1]) == ACTIONS:
+            return _as_layers(steps)
+    raise NotPlainError("it does not start with a network of its own")
+
+
+def _as_layers(steps: tuple[Any, ...]) -> PlainLayers:
+    layers, between = list(steps[::2]), steps[1::2]
+    alternate = all(isinstance(step, str) == place % 2 for place, step in enumerate(steps))
+    if not (alternate and len(steps) % 2 and len(set(between)) <= 1):
+        raise NotPlainError("its linear layers do not alternate with one kind of activation")
+    fit = all(len(bias) == after.shape[1] for (_, bias), (after, _) in itertools.pairwise(layers))
+    if not fit or len(layers[-1][1]) != ACTIONS:
+        raise NotPlainError(f"its layers do not lead to {ACTIONS} logits")
+    return PlainLayers(layers, between[0] if between else "Relu")
+
+
+def _meanings(graph: onnx.GraphProto) -> dict[str, _Meaning]:
+    found = {"observation": _Meaning("layers"), "action_mask": _Meaning("legal")}
+    for tensor in graph.initializer:
+        found[tensor.name] = _Meaning("constant", numpy_helper.to_array(tensor))
     for node in graph.node:
-        if node.op_type == "Identity" and node.input[0] in values:  # equal weights are stored once
-            values[node.output[0]] = values[node.input[0]]
-    layers = []
-    for node in graph.node:
-        if node.op_type != "Gemm":
-            continue
-        if not set(node.input[1:]) <= set(values):
-            return []
-        weight, *biases = (onnx.numpy_helper.to_array(values[name]) for name in node.input[1:])
-        if not any(each.name == "transB" and each.i for each in node.attribute):
-            weight = weight.T
-        # torch's exporter leaves out a bias of zeros.
-        bias = biases[0].reshape(-1) if biases else np.zeros(len(weight), weight.dtype)
-        layers.append((weight, bias))
-    return layers
+        inputs = [found.get(name, _Meaning("unknown", f"it reads {name!r}")) for name in node.input]
+        unknown = [each for each in inputs if each.kind == "unknown"]
+        unknown.append(
+            _Meaning("unknown", f"its {node.op_type} node is no part of a plain network")
+        )
+        found |= dict.fromkeys(node.output, _meaning_of(node, inputs) or unknown[0])
+    return found
+
+
+def _meaning_of(node: onnx.NodeProto, inputs: list[_Meaning]) -> _Meaning | None:
+    settings = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    if node.op_type == "Constant" and "value" in settings:
+        return _Meaning("constant", numpy_helper.to_array(settings["value"]))
+    allowed = _ALLOWED_ATTRIBUTES.get(node.op_type, {})
+    if node.domain or any(value not in allowed.get(name, ()) for name, value in settings.items()):
+        return None
+    match node.op_type, *inputs:
+        case ("Identity", _) | ("Flatten", ("layers", _)) | ("Cast", ("legal" | "illegal", _)):
+            return inputs[0]
+        case "Cast", ("layers" | "logits", _) if settings["to"] == TensorProto.FLOAT:
+            return inputs[0]
+        case "Gemm", ("layers", steps), ("constant", weight), *bias:
+            layer = _layer(weight if settings.get("transB") else weight.T, bias)
+            return None if layer is None else _Meaning("layers", (*steps, layer))
+        case "Relu" | "Tanh", ("layers", steps):
+            return _Meaning("layers", (*steps, node.op_type))
+        case "LogSoftmax", ("layers", steps):
+            return _Meaning("logits", steps)
+        case "Equal", ("legal", _), ("constant", zero) if zero.shape == () and zero == 0:
+            return _Meaning("illegal")
+        case ("Where", ("legal", _), ("layers" | "logits", steps), ("constant", low)) | (
+            "Where", ("illegal", _), ("constant", low), ("layers" | "logits", steps)
+        ) if low.shape == () and low <= -1e30:  # fmt: skip
+            return _Meaning("masked", steps)
+        case ("Softmax", ("masked", steps)) | ("Mul", ("policy", steps), ("legal", _)):
+            return _Meaning("policy", steps)
+    return None
+
+
+def _layer(weight: Array, given: list[_Meaning]) -> tuple[Array, Array] | None:
+    # torch's exporter leaves out a bias of zeros.
+    kind, bias = given[0] if given else ("constant", np.zeros(len(weight), np.float32))
+    if kind != "constant" or bias.shape != weight.shape[:1]:
+        return None
+    # Products that skip zeros would hide a weight that is not finite.
+    return (weight, bias) if np.isfinite(weight).all() and np.isfinite(bias).all() else None

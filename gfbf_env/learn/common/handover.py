@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from gfbf_env.bots.champion import make_champion
 from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.engine import layout as at
-from gfbf_env.networks.onnx_layers import linear_layers
+from gfbf_env.networks.onnx_layers import plain_layers
 from gfbf_env.rules import Rules
 
 _LEFT_OUT = 2
@@ -67,7 +67,7 @@ def open_deck_champion(version: int) -> nn.Sequential:
     """The shipped network, from float "table" observations to logits."""
     parts: list[nn.Module] = []
     champion = make_champion(Rules(num_players=2, open_deck=True), version)
-    for weight, bias in linear_layers(graph_of(champion)):
+    for weight, bias in plain_layers(graph_of(champion)).layers:
         layer = nn.utils.skip_init(nn.Linear, *weight.shape[::-1])
         layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
         parts += [layer, nn.ReLU()]

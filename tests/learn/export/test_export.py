@@ -80,6 +80,7 @@ def test_another_projects_model_is_named_as_foreign(bot_file, tmp_path):
         ({"observation": "table"}, "incompatible observation layout"),
         ({"gfbf_format_version": "99"}, "Upgrade gfbf_env"),
         ({"rules": "{"}, "damaged metadata"),
+        ({"rules": '{"jokers": 2}'}, "rules that this release does not have"),
     ],
 )
 def test_metadata_that_does_not_fit_is_refused(bot_file, tmp_path, change, cause):
@@ -88,6 +89,14 @@ def test_metadata_that_does_not_fit_is_refused(bot_file, tmp_path, change, cause
     onnx.save(model, tmp_path / "changed.onnx")
     with pytest.raises(ValueError, match=cause):
         load_bot(tmp_path / "changed.onnx")
+
+
+def test_a_whole_file_that_cannot_be_run_is_not_called_damaged(bot_file, tmp_path):
+    model = onnx.load(bot_file)
+    model.graph.node[2].op_type = "Unheard"
+    onnx.save(model, tmp_path / "newer.onnx")
+    with pytest.raises(BotError, match="onnxruntime cannot run.*Unheard"):
+        load_bot(tmp_path / "newer.onnx")
 
 
 @pytest.mark.parametrize("module", [small_module(inputs=10), small_module(outputs=3)])

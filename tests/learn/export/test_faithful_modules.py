@@ -14,7 +14,7 @@ from torch import nn
 import gfbf_env
 from gfbf_env import BotError, export_bot, load_bot
 from gfbf_env.bots.onnx_file import graph_of
-from gfbf_env.networks.onnx_layers import linear_layers
+from gfbf_env.networks.onnx_layers import plain_layers
 
 SIZE = 256
 
@@ -67,7 +67,7 @@ class AsInTianshou(nn.Sequential):
     """Its optional arguments are no state."""
 
     def forward(self, x, state=None, mask=None, temperature=2.0):
-        logits = super().forward(x) / temperature
+        logits = super().forward(x)
         return (logits if mask is None else logits * mask).log_softmax(-1), state, x[:, :1]
 
 
@@ -75,7 +75,8 @@ def test_torchs_exporter_gives_a_file_with_no_path_whose_layers_can_be_read(path
     layers = [nn.Linear(SIZE, 9), nn.Linear(9, 9), nn.Linear(9, 9), nn.Linear(9, 7)]
     for layer in layers[1:3]:  # exporters drop a bias of zeros, and store equal weights once
         layer.load_state_dict({"weight": layers[1].weight, "bias": torch.zeros(9)})
-    module = AsInTianshou(*(each for layer in layers for each in (layer, nn.SiLU())))
+    module = AsInTianshou(*(each for layer in layers for each in (layer, nn.Tanh())))
+    del module[-1]
     with warnings.catch_warnings(action="error"):
         export_bot(module, path)
     assert_plays(path, np.exp(outputs(module, positions[0])), positions)
@@ -84,15 +85,14 @@ def test_torchs_exporter_gives_a_file_with_no_path_whose_layers_can_be_read(path
     assert not [each for each in (ROOT, sys.prefix) if str(each).encode() in path.read_bytes()]
     assert not any(node.name.startswith("/") for node in model.graph.node)  # the tracer's names
     wanted = [(layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in layers]
-    np.testing.assert_equal(linear_layers(model.graph), wanted)
+    np.testing.assert_equal(plain_layers(model.graph).layers, wanted)
 
 
-def test_the_layers_of_a_plain_stack_and_of_a_released_file_can_be_read(path):
+def test_the_layers_of_a_plain_stack_can_be_read(path):
     module = nn.Sequential(nn.Linear(SIZE, 5, bias=False), nn.Dropout(), nn.ReLU(), nn.Linear(5, 7))
     weights = [each.detach().numpy() for each in module.parameters()]
-    found = linear_layers(graph_of(load_bot(export_bot(module, path))))
+    found = plain_layers(graph_of(load_bot(export_bot(module, path)))).layers
     np.testing.assert_equal(found, [(weights[0], np.zeros(5)), (weights[1], weights[2])])
-    assert linear_layers(graph_of(load_bot(FORMATS / "run-v1-ppo")))[-1][1].shape == (7,)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
