@@ -10,6 +10,7 @@ The figures in the manual were taken with OMP_NUM_THREADS=1.
 
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -65,9 +66,9 @@ def exploit(
             out=Path(folder, "exploiter.onnx"),
             rules=VARIANTS[variant],
         )
-    assert found.training and found.interval
+    assert found.training
     curve = [(done, round(mean, 3)) for done, mean in found.training["curve"]]
-    result = _estimate(found.exploitability, found.interval)
+    result = _estimate(found.training["mean_return"], found.training["interval"])
     _add(variant, bot, label, exploiter=exploiter, moves=moves, seed=seed, **result, curve=curve)
 
 
@@ -86,7 +87,7 @@ def _match(variant: str, bot: str, table: str, label: str | None, table_label: s
     )
 
 
-def _estimate(mean: float, interval: tuple[float, float]) -> dict[str, float]:
+def _estimate(mean: float, interval: Sequence[float]) -> dict[str, float]:
     return {"mean": round(mean, 4), "margin": round((interval[1] - interval[0]) / 2, 4)}
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MEANINGS = {
     "exact": "What a best responder wins per game. A perfect bot gives 0.",
     "upper_bound": "The responder was told the deal. No fair one wins more per game.",
-    "lower_bound": "What a trained exploiter won per game. A better one may win much more.",
+    "lower_bound": "What the best responder found won per game. A better one may win much more.",
 }
 
 
@@ -69,7 +69,7 @@ def exploit(
     moves: Annotated[
         int | None, typer.Option(help="Train for so many moves instead, which is repeatable.")
     ] = None,
-    games: Annotated[int, typer.Option(help="Fresh games that score the exploiter.")] = 100_000,
+    games: Annotated[int, typer.Option(help="Fresh games that score the responder.")] = 100_000,
     out: Annotated[
         Path | None, typer.Option(help="A new .onnx file for the exploiter. Default: under runs/.")
     ] = None,
@@ -109,15 +109,8 @@ def _describe_exploitability(result: "Exploitability") -> str:
         f"Exploitability of {printable(bot)}: {_signed(result.exploitability, 6)} "
         f"({result.kind}), rules {result.rules.id}\n{_MEANINGS[result.kind]}"
     ]
-    if result.interval and result.training:
-        (low, high), training = result.interval, result.training
-        parts.append(
-            f"  95% interval  {low:+.3f} to {high:+.3f}, "
-            f"{result.games:,} games, seed {result.seed}\n"
-            f"  training      {training['exploiter']}, {training['moves']:,} moves in "
-            f"{training['seconds']:.0f} s, from {training['start']}\n"
-            f"  exploiter     {printable(str(result.exploiter))}"
-        )
+    if result.training:
+        parts.append(_describe_lower_bound(result))
     if result.deals:
         rows = [(*d[:2], f"{d.chance:.1%}", *map(_signed, d[3:])) for d in result.deals]
         heads = ("bot", "responder", "chance", "return", "against perfect play")
@@ -125,6 +118,25 @@ def _describe_exploitability(result: "Exploitability") -> str:
     if result.weak_positions:
         parts.append("Where the bot loses most, per game\n" + _weak_positions(result))
     return "\n\n".join(parts)
+
+
+def _describe_lower_bound(result: "Exploitability") -> str:
+    assert result.interval and result.training
+    training, earner = result.training, result.earned_by
+    interval = "{:+.3f} to {:+.3f}".format
+    own = f"{training['mean_return']:+.3f} ({interval(*training['interval'])})"
+    lines = [
+        f"  earned by     {earner}",
+        f"  95% interval  {interval(*result.interval)}, {result.games:,} games, seed {result.seed}",
+        f"  training      {training['exploiter']}, {training['moves']:,} moves in "
+        f"{training['seconds']:.0f} s, from {training['start']}",
+        f"  exploiter     {printable(str(result.exploiter))}, which wins {own}",
+    ]
+    if earner == "copy":
+        lines[:2] = ["  earned by     a copy of the bot, which gets 0 whatever the bot"]
+    if training["failed"]:
+        lines.append("\nThe trained exploiter failed, so the figure says little. Train for longer.")
+    return "\n".join(lines)
 
 
 def _weak_positions(result: "Exploitability") -> str:
