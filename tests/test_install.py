@@ -32,13 +32,20 @@ def test_the_wheel_holds_only_the_package(wheel):
     assert "gfbf_env/py.typed" in names
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_commands_work_when_installed(source, wheel, tmp_path):
+def test_a_git_url_installs_every_file_of_the_package_and_the_command(tmp_path):
+    install = (sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-deps")
+    run(*install, "--target", tmp_path, f"git+{ROOT.as_uri()}", cwd=tmp_path)
+    files = [each for each in tmp_path.glob("gfbf_env/**/*") if each.is_file()]
+    committed = run("git", "ls-tree", "-r", "--name-only", "HEAD", "gfbf_env", cwd=ROOT).stdout
+    assert {each.relative_to(tmp_path).as_posix() for each in files} == set(committed.split())
+    assert (tmp_path / "bin" / "gfbf").is_file()
+
+
+def test_the_commands_work_when_installed(wheel, tmp_path):
     home = tmp_path / "environment"
     venv.create(home, with_pip=True)
     python, gfbf = home / "bin" / "python", home / "bin" / "gfbf"
-    target = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    run(python, "-m", "pip", "install", "--quiet", "--no-compile", target, cwd=tmp_path)
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", wheel, cwd=tmp_path)
 
     assert run(python, "-c", "import torch", cwd=tmp_path, check=False).returncode
     for bot in ("heuristic", ROOT / "tests" / "formats" / "bot-v1.onnx"):

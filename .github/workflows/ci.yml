@@ -19,5 +19,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          # The last one becomes python3.
+          python-version: |
+            3.13
+            3.11
       - run: .ci/run
