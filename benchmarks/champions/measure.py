@@ -1,4 +1,4 @@
-"""Measure a bot, and add the result to results.jsonl, from which report.py makes the cards.
+"""Measure a bot, and add the result to results.jsonl, from which report.py makes the tables.
 
     python benchmarks/champions/measure.py scores 4p champion-v2
     python benchmarks/champions/measure.py visit 4p champion-v2 runs/quick/bot.onnx --label quick

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from gfbf_env.bots.population import STYLES
 
 HERE = Path(__file__).parent
-CARDS = HERE.parents[1] / "docs" / "champions.md"
+CHAMPIONS = HERE.parents[1] / "docs" / "champions.md"
 EXPLOITABILITY = HERE.parents[1] / "docs" / "exploitability.md"
 FIGURES = HERE.parents[1] / "docs" / "figures"
 NEWEST = "champion-v2"
@@ -39,25 +39,11 @@ def strongest(results: list[Result]) -> Result:
 
 
 def exploiter_rows() -> list[list[str]]:
-    def runs(variant: str, exploiter: str) -> str:
-        found = find("exploiter", variant=variant, bot=NEWEST, exploiter=exploiter)
-        found.sort(key=lambda each: each["seed"])
-        budgets = sorted({each["moves"] for each in found})
-        return "<br>".join(
-            f"{moves / 1e6:g}M: "
-            + ", ".join(f"{each['mean']:+z.3f}" for each in found if each["moves"] == moves)
-            for moves in budgets
-        )
+    def best(variant: str, exploiter: str) -> str:
+        run = strongest(find("exploiter", variant=variant, bot=NEWEST, exploiter=exploiter))
+        return f"{estimate(run)}, in {run['moves'] / 1e6:,g}M"
 
-    return [
-        [
-            f"`{variant}`",
-            f"**{estimate(strongest(find('exploiter', variant=variant, bot=NEWEST)))}**",
-            runs(variant, "tree"),
-            runs(variant, "ppo"),
-        ]
-        for variant in SECRET_DEALS
-    ]
+    return [[f"`{each}`", best(each, "tree"), best(each, "ppo")] for each in SECRET_DEALS]
 
 
 def score_rows() -> list[list[str]]:
@@ -97,9 +83,9 @@ def calibration_rows() -> list[list[str]]:
 
 # Each table's page and first heading, and its rows.
 TABLES = (
-    (CARDS, "Attacked", exploiter_rows),
-    (CARDS, "Alone", score_rows),
-    (CARDS, "Visited", visitor_rows),
+    (CHAMPIONS, "Attacked", exploiter_rows),
+    (CHAMPIONS, "Alone", score_rows),
+    (CHAMPIONS, "Visited", visitor_rows),
     (EXPLOITABILITY, "Open-deck bot", calibration_rows),
 )
 

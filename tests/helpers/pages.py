@@ -19,12 +19,17 @@ def snippets(text):
     return re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
 
 
+def run_snippet(snippet, text, names, capsys):
+    """It must print exactly the text block that follows it on the page, or else nothing."""
+    exec(snippet, names)
+    shown = re.search(rf"{re.escape(snippet)}```\n\n```text\n(.*?)^```", text, re.M | re.S)
+    assert capsys.readouterr().out == (shown[1] if shown else ""), snippet
+
+
 def run_snippets(name, monkeypatch, capsys):
     """Run a page's Python, and check that it prints what the page shows."""
     monkeypatch.chdir(ROOT)
-    found, names = snippets(page(name)), {}
-    assert len(found) >= 2
-    for snippet in found:
-        exec(snippet, names)
-        printed = capsys.readouterr().out
-        assert not printed or f"```text\n{printed}```" in page(name)
+    text, names = page(name), {}
+    assert len(snippets(text)) >= 2
+    for snippet in snippets(text):
+        run_snippet(snippet, text, names, capsys)

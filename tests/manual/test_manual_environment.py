@@ -16,7 +16,6 @@ def feature_rows():
     return [
         [
             f"`{each.name}`",
-            each.level,
             f"{each.start}:{each.stop}",
             " x ".join(map(str, each.shape)) or "1",
             str(each.width),

@@ -2,13 +2,14 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from pages import snippets
+from pages import rows, snippets
 from paths import ROOT
 
 import gfbf_env
@@ -76,21 +77,34 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
-PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "agents/README.md")]
+PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md")]
+PAGES += [ROOT / "agents" / "README.md"]
 PAGES += sorted(ROOT.glob("docs/*.md"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_somewhere(page):
+def links(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.S)
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / file if file else page
-        assert target.exists()
-        assert not anchor or anchor in anchors(target)
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+    return [(page.parent / file if file else page, anchor) for file, anchor in found]
+
+
+def test_links_lead_somewhere():
+    found = [(page.name, *link) for page in PAGES for link in links(page)]
+    assert len(found) > 100
+    assert [link for link in found if not link[1].exists()] == []
+    assert [link for link in found if link[2] and link[2] not in anchors(link[1])] == []
 
 
 def test_the_readme_lists_every_page():
     assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in README] == []
+
+
+def test_the_champions_tables_are_those_of_the_measured_results():
+    report = runpy.run_path(str(ROOT / "benchmarks" / "champions" / "report.py"))
+    tables = [table for page, *table in report["TABLES"] if page.name == "champions.md"]
+    assert len(tables) == 3
+    for heading, measured in tables:
+        assert rows("champions.md", heading) == measured()
 
 
 def test_the_citation_is_for_this_version():

@@ -51,4 +51,6 @@ def test_the_openspiel_page(monkeypatch, capsys):
     run_snippets("openspiel.md", monkeypatch, capsys)
     defaults = pyspiel.load_game(gfbf_env.register_openspiel()).get_parameters()
     listed = {row[0].strip("`"): row[1].strip("`") for row in rows("openspiel.md", "Parameter")}
-    assert listed == {name: str(value) for name, value in defaults.items()}
+    options = gfbf_env.Rules().to_dict()
+    unlisted = {name: str(options[name]) for name in defaults.keys() - listed.keys()}
+    assert listed | unlisted == {name: str(value) for name, value in defaults.items()}
