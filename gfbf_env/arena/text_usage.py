@@ -59,7 +59,7 @@ def add_usage(parts: Iterable[Mapping[str, Mapping[str, int]]]) -> TextUsage:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for part in parts:
         for name, counts in part.items():
-            totals[name].update({field: int(count) for field, count in counts.items()})
+            totals[name].update(counts)
     return {name: {field: counts[field] for field in FIELDS} for name, counts in totals.items()}
 
 

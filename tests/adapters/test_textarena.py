@@ -53,6 +53,13 @@ def test_a_bad_answer_is_asked_again_and_nobody_else_reads_it():
     assert (rewards, info[seat]["bad_answers"], info[seat]["fallbacks"]) == (None, 2, 1)
 
 
+def test_a_player_with_no_finished_answer_forfeits():
+    _, rewards, info = run(gfbf_env.TextEnv(), 3, lambda prompt: f"<think>{agent(prompt)}")
+    (loser,) = (seat for seat in info if info[seat]["forfeits"])
+    assert rewards == {seat: -1 if seat == loser else 0.5 for seat in range(3)}
+    assert (info[loser]["bad_answers"], info[loser]["invalid_move"]) == (3, True)
+
+
 def test_misuse_is_named():
     env = gfbf_env.TextEnv(num_players=2)
     with pytest.raises(RuntimeError, match=r"reset\(\) before step"):
@@ -74,6 +81,7 @@ def test_misuse_is_named():
         "LLMObservationWrapper",
         "GameBoardObservationWrapper",
         "GameMessagesObservationWrapper",
+        "SingleTurnObservationWrapper",
         "GameMessagesAndCurrentBoardObservationWrapper",
     ],
 )

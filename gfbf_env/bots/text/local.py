@@ -81,7 +81,8 @@ class _Network:
         for config in configs:
             config.pop("transformers_version", None)
         fast = getattr(self.tokenizer, "backend_tokenizer", None)
-        words = fast.to_str() if fast else self.tokenizer.get_vocab()
+        words = json.loads(fast.to_str()) if fast else self.tokenizer.get_vocab()
+        words |= {"truncation": None, "padding": None}  # encoding changes these
         described = [configs, words, self.tokenizer.chat_template, self.tokenizer.eos_token]
         found = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
         for weights in self.model.state_dict().values():
@@ -140,7 +141,8 @@ class _Network:
                 output = self.model(self._tensor(prompt + tokens[:-1]), use_cache=False)
             logs = output.logits[0, -len(tokens) :].float().log_softmax(-1)
             scores.append(logs[range(len(tokens)), tokens].sum().item())
-        if _opens_reasoning(text + self.tokenizer.decode([logs[0].argmax().item()]), messages):
+        likely = self.tokenizer.decode((logs[0].exp() > 0.5).nonzero().flatten().tolist())
+        if _opens_reasoning(text, messages) or without_reasoning(likely) is None:
             raise ValueError(
                 "this model starts its replies with reasoning, where likelihood would score the "
                 "answers. Leave out likelihood, and let it write"

@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -57,6 +58,10 @@ class TextPolicy:
         parts = (model, self._name, PROMPT_VERSION, options.retries, options.fallback)
         return None if model is None else digest(*parts)
 
+    def usage(self) -> Counter[str]:
+        """Its counts since it was made, for an environment or a table, which give no result."""
+        return sum((Counter(use.counts) for use in self.uses), Counter())
+
     def new_player(self, rng: np.random.Generator) -> "_Player":
         return _Player(self, rng)
 
@@ -87,8 +92,9 @@ class TextPolicy:
                 said = without_reasoning(reply.text) or ""
                 messages.append({"role": "assistant", "content": said if said.strip() else "..."})
                 messages.append({"role": "user", "content": turn.correction(str(problem))})
-        forfeits = answer is None and self.options.fallback == "forfeit"
-        self.uses.append(Use({"decisions": 1, "fallbacks": answer is None, "forfeits": forfeits}))
+        failed = int(answer is None)
+        forfeits = failed if self.options.fallback == "forfeit" else 0
+        self.uses.append(Use({"decisions": 1, "fallbacks": failed, "forfeits": forfeits}))
         return answer
 
     def _ask(self, messages: Messages, seed: int) -> tuple[Reply, Use]:

@@ -21,6 +21,9 @@ OFFERED, BUILDING = Choice(("flip", "pass")), Choice(("send",), "GGB", 2)
         (OFFERED, r"\[ \boxed{\text{pass}} \]", [1]),
         (OFFERED, "[[_flip_]], as in [1] and [this guide](a.html)", [0]),
         (OFFERED, "[" * 200_000 + "[pass]", [1]),
+        (OFFERED, "<think>[flip]?</think>[pass]", [1]),
+        (OFFERED, "[pass] <think>or else [flip]</think>", [1]),
+        (OFFERED, "<|channel|>analysis<|message|>[flip]<|channel|>final<|message|>[pass]", [1]),
         (BUILDING, "[send good bad]", [2, 3, 1]),
         (BUILDING, "`[Send: Bad, Good]`", [3, 2, 1]),
         (Choice(("keep",), "GB", 1), "[keep bad]", [3]),
@@ -50,6 +53,26 @@ def test_an_answer_is_read_as_models_write_it(choice, reply, actions):
 def test_a_bad_answer_gets_its_reason(choice, reply, reason):
     with pytest.raises(BadAnswerError, match=reason):
         choice.read(reply)
+
+
+@pytest.mark.parametrize(
+    ("opens", "closes"),
+    [
+        ("<think>", "</think>"),
+        ("<Thinking>", "</Thinking>"),
+        ("<reasoning effort=2>", "</reasoning>"),
+        ("<seed:think>", "</seed:think>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|channel>thought", "<channel|>"),
+    ],
+)
+def test_a_move_in_the_reasoning_is_no_answer(opens, closes):
+    for reply in (f"{opens}[flip]{closes}", f"[flip]{closes}", f"{opens}[flip]", f"[flip]{opens}"):
+        with pytest.raises(BadAnswerError):
+            OFFERED.read(reply)
+    assert OFFERED.read(f"{opens}[flip]{closes}[pass]").verb == "pass"
 
 
 def whole_moves(env):

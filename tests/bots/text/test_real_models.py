@@ -67,7 +67,10 @@ def test_the_chance_of_a_stack_is_the_models_own(name):
     env = started(0, {"hands": ["GB", "GG"], "owner": 0}, rules=TINY)
     policy, network = gfbf_env.text_bot(f"hf:{name}", likelihood=True).policy, _load(name)
     turn = turn_in(env, "player_0")
-    prompt, logs = network._encode([{"role": "user", "content": turn.prompt()}]), {}
+    prompt, logs = (
+        network._encode(network._render([{"role": "user", "content": turn.prompt()}])),
+        {},
+    )
     for answer in map(str, turn.choice.answers()):
         tokens = network.tokenizer.encode(answer, add_special_tokens=False)
         pair = (prompt + tokens, [-100] * len(prompt) + tokens)

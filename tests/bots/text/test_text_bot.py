@@ -70,12 +70,13 @@ def test_a_stack_costs_one_call_and_a_forced_move_none():
 
 def test_a_bad_answer_is_asked_again_with_the_reason_and_then_replaced():
     model = Recording(lambda messages: "[keep sad]")
-    score = gfbf_env.evaluate(text_bot(model, name="m", retries=1, in_flight=1), games=3, **SHORT)
+    bot = text_bot(model, name="m", retries=1, fallback="random", in_flight=1)
+    score = gfbf_env.evaluate(bot, games=3, **SHORT)
     assert [each["role"] for each in model.calls[1]] == ["user", "assistant", "user"]
     assert model.calls[1][-1]["content"].startswith("You cannot keep now. Answer again.\nLegal")
     usage = score.to_dict()["text_usage"]["m"]
     assert usage["calls"] == usage["bad_answers"] == len(model.calls) == 2 * usage["fallbacks"]
-    assert usage["decisions"] == usage["fallbacks"]
+    assert usage["decisions"] == usage["fallbacks"] > usage["forfeits"] == 0
 
 
 def test_32_games_wait_for_the_model_together_and_the_score_is_the_same():
@@ -126,8 +127,9 @@ def test_an_interrupted_match_goes_on_without_paying_again(tmp_path, on_disk):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_transcript_of_format_1_answers_for_the_model(tmp_path, encoding):
-    text = (ROOT / "tests/formats/transcript-v1.jsonl").read_text()
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_transcript_answers_for_the_model(tmp_path, version, encoding):
+    text = (ROOT / f"tests/formats/transcript-v{version}.jsonl").read_text()
     file = tmp_path / "calls.jsonl"
     file.write_text(text, encoding, newline="\r\n")
     settings = {"rules": gfbf_env.Rules.named("tiny-2p")}
@@ -228,6 +230,7 @@ def test_no_key_reaches_a_transcript_or_an_error(tmp_path, monkeypatch):
     [
         (lambda: text_bot("gpt"), "'openai:MODEL' or 'hf:MODEL'"),
         (lambda: text_bot(any_answer, retries=-1), "retries must be"),
+        (lambda: text_bot(any_answer, fallback="pass"), "fallback"),
         (lambda: text_bot(any_answer, in_flight=0), "in_flight must be"),
         (lambda: text_bot(any_answer, temperature=1), "set it there"),
         (lambda: text_bot(any_answer, likelihood=True), "needs an 'hf:' model"),
