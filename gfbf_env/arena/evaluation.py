@@ -16,9 +16,10 @@ from gfbf_env.arena.record_writer import RecordWriter, count_saved
 from gfbf_env.arena.text_usage import TextUsage, UsageMeter, require_games, usage_entry
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
+from gfbf_env.bots.other_rules import other_rules
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.records.provenance import provenance, versions_entry
+from gfbf_env.records.provenance import other_rules_entry, provenance, versions_entry
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief, check_flag, check_integer
@@ -35,6 +36,7 @@ class Evaluation:
 
     `bot_versions` has, by name, the version of each champion that played, and of each text bot's
     prompt. `text_usage` has each text bot's calls, tokens, bad answers and fallbacks.
+    `other_rules` has, by name, the rules that a bot was made for, if they are not those played.
     """
 
     bot: str
@@ -48,11 +50,13 @@ class Evaluation:
     seed: int
     bot_versions: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
     text_usage: TextUsage = dataclasses.field(default_factory=dict, compare=False)
+    other_rules: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
 
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, with the rules id and the versions."""
         own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         versions = versions_entry(own.pop("bot_versions")) | usage_entry(own.pop("text_usage"))
+        versions |= other_rules_entry(own.pop("other_rules"))
         return {**own, "interval": list(self.interval), **versions, **provenance(self.rules)}
 
 
@@ -84,17 +88,8 @@ def evaluate(
     are saved as records in the folder `out`. With `independent_deals` each game has a deal of its
     own, which suits saved games as training data, and widens the interval.
     """
-    own = (
-        "against",
-        "games",
-        "seed",
-        "independent_deals",
-        "save_games",
-        "out",
-        "threads",
-        "progress",
-    )
-    rules = resolve_rules(rule_options, own)
+    own = ("against", "games", "seed", "independent_deals", "save_games", "out")
+    rules = resolve_rules(rule_options, (*own, "threads", "progress"))
     writer = _empty_writer(count_saved(save_games, out), out)
     deals = count_deals(10_000 if games is None else games, rules)
     seed = check_integer("seed", seed, 0)
@@ -166,5 +161,6 @@ def play_rotations(
         seed=seed,
         bot_versions=bot_versions(bots),
         text_usage=meter.take(),
+        other_rules=other_rules(bots, rules),
     )
     return Rotations(score, by_deal, results.actions)

@@ -87,7 +87,7 @@ def play_games(
                 run_jobs(
                     [functools.partial(match.play_in_turn, queue)] * in_flight, in_flight, report
                 )
-        except BotError:
+        except (BotError, KeyboardInterrupt):
             match.save_finished(standalone)
             raise
         match.save_finished(writer)

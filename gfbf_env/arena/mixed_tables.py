@@ -25,10 +25,11 @@ def draw_lineups(bots: int, players: int, deals: int, seed: int) -> Array:
     For each deal the bots are shuffled and split into tables. Spare seats go to the first bots of
     the shuffle. Each table then plays the deal once for each rotation.
     """
+    # A generator for each shuffle, so that more deals begin with the same lineups.
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_SEATING_STREAM,)))
     shuffled = rng.permuted(np.tile(np.arange(bots, dtype=np.int8), (deals, 1)), axis=1)
     places = np.arange(count_tables(bots, players) * players).reshape(-1, players) % bots
-    tables = rng.permuted(shuffled[:, places], axis=2)
+    tables = rng.spawn(1)[0].permuted(shuffled[:, places], axis=2)
     return np.concatenate([np.roll(tables, turn, axis=2) for turn in range(players)], axis=1)
 
 

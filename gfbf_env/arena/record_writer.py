@@ -36,19 +36,12 @@ class RecordWriter(NamedTuple):
             self.check_empty()
             yield
 
-    def clear(self) -> None:
-        for file in self.folder.glob(_FILES):
-            file.unlink()
-
     def is_complete(self) -> bool:
         return all(self.path(game).exists() for game in range(self.games))
 
     def write(
         self, game: int, rules: Rules, deal: int, actions: Sequence[int], names: Sequence[str]
     ) -> None:
-        """Save a game, unless an earlier run of the same tournament did."""
-        if self.path(game).exists():
-            return
         env = GoodFaceBadFaceEnv(rules=rules)
         env.reset(seed=deal)
         for action in actions:

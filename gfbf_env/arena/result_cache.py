@@ -1,179 +1,234 @@
-"""The folder of a tournament or a scorecard, which keeps each part as soon as it is played."""
+"""The folder of a tournament or a scorecard, which keeps each match as soon as it is played."""
 
 import contextlib
+import functools
 import glob
-import hashlib
+import itertools
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+import secrets
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
-from pydantic import JsonValue
-
+from gfbf_env.arena import journal
+from gfbf_env.arena.fingerprints import digest_of, fingerprint
 from gfbf_env.arena.text_usage import TextUsage, UsageMeter, add_usage
-from gfbf_env.bots.protocol import BotError
+from gfbf_env.bots import champion
+from gfbf_env.bots.protocol import BotError, LoadedBot, renamed
+from gfbf_env.bots.text.policy import text_policies
+from gfbf_env.rules import Rules
 from gfbf_env.support.checks import printable
 from gfbf_env.support.destinations import AlreadyExistsError, refuse_occupied
-from gfbf_env.support.files import AnyPath, as_path, check_format, read_text, write_atomically
+from gfbf_env.support.files import AnyPath, as_path, write_atomically
 from gfbf_env.support.locks import lock_folder
 
-_USAGE_OF = "text usage of "
 RESULT_FORMAT = 1
-CACHE_FILE = "journal.json"
-MAX_CACHE_BYTES = 16 << 20
+EARLIER_FOLDER = "earlier"
 _ID_LENGTH = 10
 
-Identity = Mapping[str, object]
-_Part = TypeVar("_Part")
+Settings = Mapping[str, object]
+_Value = TypeVar("_Value")
 
 
-class Notes(NamedTuple):
-    """What helps to recognise a result's bots later, and is no part of its identity."""
+class Entrant(NamedTuple):
+    bot: LoadedBot
+    rules: Rules
+    fingerprint: str | None
+    names_champion: bool  # it was asked for as `champion`, with no version
 
-    names_champion: bool  # a bot was asked for as `champion`, with no version
-    origins: list[str] | None  # of each bot; None where the fingerprints are release 0.1's
 
-
-class _Saved(NamedTuple):
-    identity: dict[str, JsonValue]
-    parts: dict[str, JsonValue]
-    notes: Notes
+def enter(bot: LoadedBot, rules: Rules, name: str | None = None) -> Entrant:
+    names_champion = bot.name == champion.NEWEST and champion.is_champion(bot)
+    return Entrant(renamed(bot, name or bot.name), rules, fingerprint(bot, rules), names_champion)
 
 
 class ResultCache:
-    """Parts of the result that `identity`, JSON data, decides. With no folder nothing is saved."""
+    """The parts of one result. With no folder nothing is saved."""
 
-    def __init__(
-        self, folder: Path | None, identity: Identity, parts: dict[str, JsonValue], notes: Notes
-    ) -> None:
-        self.folder, self._identity, self._parts, self._notes = folder, identity, parts, notes
-        self.meter = UsageMeter()
+    def __init__(self, entrants: Sequence[Entrant]) -> None:
+        self.entrants, self.folder = entrants, cast(Path | None, None)
+        # A bot with no fingerprint gets one that no saved part has.
+        self.roster = [
+            [each.bot.name, each.fingerprint or secrets.token_hex()] for each in entrants
+        ]
+        self._marks = journal.distinct([mark for _, mark in self.roster])
+        self._parts: dict[str, journal.Part] = {}
+        self._borrowed: dict[str, journal.Part] = {}  # from the other folders of "{id}"
+        self._usage: list[TextUsage] = []
+        self._meter = UsageMeter(each.bot for each in entrants)
 
-    @classmethod
-    @contextlib.contextmanager
-    def open(
-        cls,
-        out: AnyPath | None,
-        identity: Identity,
-        files: Collection[str],
-        notes: Notes,
-        earlier: Identity | None = None,
-    ) -> Iterator["ResultCache"]:
-        """The cache in `out`, where nothing else may write meanwhile.
+    def key(self, kind: str, places: Sequence[int]) -> str:
+        """Of a part that the entrants in these places play."""
+        return journal.part_key(kind, [self._marks[place] for place in places])
 
-        "{id}" in `out` stands for a digest of the identity. `files` are those that `finish` writes.
-        `earlier` is the identity of a result in `out` whose parts are parts of this one too.
-        """
-        if out is None:
-            yield cls(None, identity, {}, notes)
-            return
-        with lock_folder(_name_folder(out, identity)) as folder:
-            donor = _name_folder(out, earlier) if earlier else None
-            saved = _read_own(folder, earlier if earlier and donor == folder else identity, files)
-            if earlier and donor and not saved.parts:
-                saved = _read_own(donor, earlier, ())
-            if saved.parts:
-                origins = saved.notes.origins
-                origins = origins and origins + (notes.origins or [])[len(origins) :]
-                notes = Notes(notes.names_champion | saved.notes.names_champion, origins)
-            cache = cls(folder, identity, saved.parts, notes)
-            cache._save()  # so that a folder that cannot be used is refused before any game
-            yield cache
+    def saved(self, key: str) -> object:
+        return (self._parts.get(key) or self._borrowed.get(key) or {}).get("value")
 
-    def saved(self, name: str) -> JsonValue:
-        """A part that has been played, or else None."""
-        return self._parts.get(name)
-
-    def part(self, name: str, compute: Callable[[], _Part]) -> _Part:
-        """The saved part, or else the JSON data that `compute` gives, which is then saved.
+    def part(
+        self, kind: str, places: Sequence[int], compute: Callable[[], _Value], again: bool = False
+    ) -> _Value:
+        """The saved value, or else the JSON data that `compute` gives, which is then saved.
 
         Either way it has been through JSON, so its tuples are lists.
         """
-        if name not in self._parts:
-            kept = f"What was finished is saved in {printable(str(self.folder))}."
-            try:
-                self._parts[name] = json.loads(json.dumps(compute()))
-                if usage := self.meter.take():
-                    self._parts[_USAGE_OF + name] = cast(JsonValue, usage)
-                self._save()
-            except BotError as error:
-                if self.folder is not None and self._parts:
-                    error.add_note(kept)
-                raise
-            except KeyboardInterrupt:
-                if self.folder is None:
-                    raise
-                raise KeyboardInterrupt(f"Stopped. {kept} Run the same command to go on.") from None
-        return cast(_Part, self._parts[name])
+        key, bots = self.key(kind, places), [self.entrants[place].bot for place in places]
+        names = [bot.name for bot in bots]
+        if again or self.saved(key) is None:
+            with self._saying_what_is_kept():
+                value = compute()
+            seated = text_policies(bots).values()
+            usage = {
+                k: used for k, used in self._meter.take().items() if k in seated or used["calls"]
+            }
+            self.save(key, value, usage=usage, names=names)
+        elif key not in self._parts:
+            self.save(**self._borrowed[key])
+        part = self._parts[key]
+        renames = dict(zip(part.get("names", ()), names, strict=False))
+        self._usage.append({renames.get(k, k): used for k, used in part.get("usage", {}).items()})
+        return cast(_Value, part["value"])
+
+    def save(self, key: str, value: object, **details: object) -> None:
+        self._parts[key] = json.loads(json.dumps({"key": key, "value": value, **details}))
+        if self.folder is not None:
+            journal.append_part(self.folder, self._parts[key])
 
     def text_usage(self) -> TextUsage:
-        """Over all the parts, whichever run played them."""
-        parts = (part for name, part in self._parts.items() if name.startswith(_USAGE_OF))
-        return add_usage(cast(TextUsage, part) for part in parts)
+        """Over the parts that were asked for, whichever run played them."""
+        return add_usage(self._usage)
+
+    def set_aside(self, path: Path) -> None:
+        """Move something finished out of the way of what replaces it."""
+        if self.folder is not None and path.exists():
+            target = self._earlier / path.relative_to(self.folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
 
     def finish(self, render: Callable[[], Mapping[str, str]]) -> None:
         """Write the texts that `render` gives by file name."""
-        if self.folder is not None:
-            for name, text in render().items():
-                write_atomically(self.folder / name, text.encode())
+        if self.folder is None:
+            return
+        files = {self.folder / name: text.encode() for name, text in render().items()}
+        replaces = any(file.exists() and file.read_bytes() != data for file, data in files.items())
+        for file, data in files.items():
+            if replaces:
+                self.set_aside(file)
+            write_atomically(file, data)
+        journal.write_head(self.folder, self._head._replace(reported=self.roster))
 
-    def _save(self) -> None:
-        if self.folder is not None:
-            body = {"identity": self._identity, "parts": self._parts}
-            whole = {"format_version": RESULT_FORMAT, "sha256": digest_of(body), **body}
-            text = json.dumps(whole | self._notes._asdict())
-            write_atomically(self.folder / CACHE_FILE, text.encode())
+    def open(self, folder: Path, head: journal.Head, others: Sequence[Path]) -> None:
+        self.folder, self._head, self._parts = folder, head, journal.read_parts(folder)
+        for other in others:
+            self._borrowed |= journal.read_parts(other)
+        journal.write_head(folder, head)
 
+    @functools.cached_property
+    def _earlier(self) -> Path:
+        numbered = (Path(self.folder or "", EARLIER_FOLDER, str(n)) for n in itertools.count(1))
+        return next(each for each in numbered if not each.exists())
 
-def saved_results(out: AnyPath) -> Iterator[tuple[Path, dict[str, JsonValue], Notes]]:
-    """The folder, identity and notes of each result in `out`, whatever "{id}" stands for."""
-    pattern = glob.escape(str(as_path(out, "out", "folder") / CACHE_FILE))
-    for file in sorted(map(Path, glob.glob(pattern.replace("{id}", "?" * _ID_LENGTH)))):  # noqa: PTH207
+    @contextlib.contextmanager
+    def _saying_what_is_kept(self) -> Iterator[None]:
+        kept = f"What was finished is saved in {printable(str(self.folder))}."
         try:
-            saved = _read(file)
-        except (ValueError, OSError):  # it is refused if it turns out to be the one wanted
-            continue
-        if saved.parts and _name_folder(out, saved.identity) == file.parent:
-            yield file.parent, saved.identity, saved.notes
+            yield
+        except BotError as error:
+            if self.folder is not None and self._parts:
+                error.add_note(kept)
+            raise
+        except KeyboardInterrupt:
+            if self.folder is None:
+                raise
+            raise KeyboardInterrupt(f"Stopped. {kept} Run the same command to go on.") from None
 
 
-def digest_of(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+@contextlib.contextmanager
+def open_cache(
+    out: AnyPath | None,
+    files: Sequence[str],
+    entrants: Sequence[Entrant],
+    settings: Settings,
+    bots_key: str,
+) -> Iterator[ResultCache]:
+    """The cache in `out`, where nothing else may write meanwhile. `files` are its reports.
 
-
-def _name_folder(out: AnyPath, identity: Identity) -> Path:
-    name = str(as_path(out, "out", "folder"))
-    return Path(name.replace("{id}", digest_of(identity)[:_ID_LENGTH]))
-
-
-def _read_own(folder: Path, wanted: Identity, files: Collection[str]) -> _Saved:
-    saved, identity = _read(folder / CACHE_FILE), json.loads(json.dumps(wanted))
-    if not saved.parts:
-        refuse_occupied(folder, files)
-    elif saved.identity != identity:
-        keys = saved.identity | identity
-        changed = next(key for key in keys if saved.identity.get(key) != identity.get(key))
-        raise AlreadyExistsError(
-            f"{folder} holds another result, which differs in its {changed}. Choose another --out"
+    "{id}" in `out` stands for a digest of the settings, with the fingerprints under `bots_key`.
+    """
+    if out is None:
+        yield ResultCache(entrants)
+        return
+    pattern, plain = str(as_path(out, "out", "folder")), json.loads(json.dumps(settings))
+    alike = _results_with(plain, pattern)
+    cache = ResultCache(_as_begun(entrants, list(alike.values()), "{id}" not in pattern))
+    identity = digest_of({**plain, bots_key: [mark for _, mark in cache.roster]})
+    with lock_folder(Path(pattern.replace("{id}", identity[:_ID_LENGTH]))) as folder:
+        names_champion = any(each.names_champion for each in entrants)
+        head, saved = (
+            journal.Head(plain, cache.roster, [], names_champion),
+            journal.read_head(folder),
         )
-    return saved
+        if saved and journal.read_parts(folder):
+            _refuse_another(folder, saved, head)
+            names_champion |= saved.names_champion
+            head = head._replace(reported=saved.reported, names_champion=names_champion)
+        else:
+            refuse_occupied(folder, files)
+        cache.open(folder, head, [each for each in alike if each != folder])
+        yield cache
 
 
-def _read(path: Path) -> _Saved:
-    if not path.exists():
-        return _Saved({}, {}, Notes(False, None))
-    damaged = ValueError(f"{path} is damaged, or is not gfbf_env's. Choose another --out")
-    try:
-        saved = json.loads(read_text(path, "result cache", MAX_CACHE_BYTES))
-    except (json.JSONDecodeError, RecursionError):
-        raise damaged from None
-    if not isinstance(saved, dict) or "format_version" not in saved:
-        raise damaged
-    check_format(path, saved["format_version"], RESULT_FORMAT)
-    body = {key: saved.get(key) for key in ("identity", "parts")}
-    if saved.get("sha256") != digest_of(body):
-        raise damaged
-    # Release 0.1 wrote no notes, and had no other name for a champion.
-    origins = saved["origins"] if isinstance(saved.get("origins"), list) else None
-    notes = Notes(bool(saved.get("names_champion", True)), origins)
-    return _Saved(saved["identity"], saved["parts"], notes)
+def _results_with(settings: Settings, pattern: str) -> dict[Path, journal.Head]:
+    """The saved results with these settings, whatever "{id}" stands for."""
+    found = {}
+    for name in sorted(glob.glob(glob.escape(pattern).replace("{id}", "?" * _ID_LENGTH))):  # noqa: PTH207
+        with contextlib.suppress(ValueError, OSError):  # it is refused if it is the one wanted
+            if (head := journal.read_head(Path(name))) and head.settings == settings:
+                found[Path(name)] = head
+    return found
+
+
+def _as_begun(
+    entrants: Sequence[Entrant], saved: Sequence[journal.Head], is_named_folder: bool
+) -> Sequence[Entrant]:
+    """With `champion` as the version that it meant when this result was begun."""
+    begun = [[mark for _, mark in head.bots] for head in saved if head.names_champion]
+    if not (begun and any(each.names_champion for each in entrants)):
+        return entrants
+    for version in reversed(champion.VERSIONS):
+        seated = [
+            enter(champion.make_champion(each.rules, version), each.rules, each.bot.name)
+            if each.names_champion
+            else each
+            for each in entrants
+        ]
+        marks = [each.fingerprint for each in seated]
+        own = {mark for mark, each in zip(marks, entrants, strict=True) if each.names_champion}
+        if any(own & {*old} and (is_named_folder or old == marks[: len(old)]) for old in begun):
+            if version != champion.VERSIONS[-1]:
+                warnings.warn(
+                    f"this result was begun when {champion.NEWEST!r} meant "
+                    f"{champion.champion_name(version)}, so that version plays. For the newest, "
+                    f"name {champion.champion_name(champion.VERSIONS[-1])} and give a new folder",
+                    stacklevel=5,
+                )
+            return seated
+    return entrants
+
+
+def _refuse_another(folder: Path, saved: journal.Head, asked: journal.Head) -> None:
+    """A report's bots must keep their places. Until there is one, one bot in common will do."""
+
+    def alike(old: Sequence[str], new: Sequence[str]) -> bool:
+        return old[0] in (new[0], "") or old[1] == new[1]
+
+    keys = saved.settings | asked.settings
+    changed = [key for key in keys if saved.settings.get(key) != asked.settings.get(key)]
+    in_place = sum(map(alike, saved.reported, asked.bots)) == len(saved.reported)
+    if not (in_place and any(alike(old, new) for old in saved.bots for new in asked.bots)):
+        changed.append("bots")
+    if changed:
+        raise AlreadyExistsError(
+            f"{folder} holds another result, which differs in its {changed[0]}. "
+            "Choose another --out"
+        )

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from gfbf_env.arena.habits import Habits
 from gfbf_env.arena.result_cache import RESULT_FORMAT
 from gfbf_env.arena.text_usage import TextUsage, usage_entry
-from gfbf_env.records.provenance import provenance, versions_entry
+from gfbf_env.records.provenance import other_rules_entry, provenance, versions_entry
 from gfbf_env.rules import Rules
 from gfbf_env.support.version import ENV_VERSION, __version__
 
@@ -29,7 +29,7 @@ class Section:
     """One player count, with `games` games against copies of each style.
 
     `exploitability` is exact, for the open-deck rules with the id `exploitability_rules_id`.
-    Where there is none, `exploitability_note` says why.
+    Where there is none, `exploitability_note` says why. `other_rules` is as in an Evaluation.
     """
 
     rules: Rules
@@ -41,7 +41,8 @@ class Section:
     exploitability: float | None
     exploitability_rules_id: str | None
     exploitability_note: str | None
-    fingerprint: str
+    fingerprint: str | None = dataclasses.field(compare=False)
+    other_rules: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,10 @@ class Scorecard:
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, in which each section has its rules id, the versions and the seed."""
         stamp = {"seed": self.seed, "population_version": self.population_version}
-        sections: dict[str, JsonValue] = {
-            str(players): {**dataclasses.asdict(section), **provenance(section.rules), **stamp}
-            for players, section in self.by_players.items()
-        }
+        sections: dict[str, JsonValue] = {}
+        for players, section in self.by_players.items():
+            own = dataclasses.asdict(section) | provenance(section.rules) | stamp
+            sections[str(players)] = other_rules_entry(own.pop("other_rules")) | own
         return {
             "format_version": RESULT_FORMAT,
             "bot": self.bot,

@@ -1,25 +1,27 @@
 """The standard scorecard: one bot against the population, at each player count."""
 
+import base64
 import dataclasses
 import functools
+import json
 import warnings
-from typing import Any, NamedTuple, TypedDict, Unpack
+import zlib
+from typing import Any, NamedTuple, TypedDict, Unpack, cast
 
 import numpy as np
 
-from gfbf_env.arena.entrants import Entrant, open_cache
 from gfbf_env.arena.evaluation import count_deals, deal_seeds, play_rotations, return_interval
-from gfbf_env.arena.fingerprints import fingerprint
 from gfbf_env.arena.habits import Habits, count_habits
 from gfbf_env.arena.reports import scorecard_report
-from gfbf_env.arena.result_cache import Identity, ResultCache
+from gfbf_env.arena.result_cache import Entrant, ResultCache, Settings, enter, open_cache
 from gfbf_env.arena.scorecard_result import Score, Scorecard, Section
 from gfbf_env.arena.text_usage import require_games
 from gfbf_env.arena.workers import count_threads
-from gfbf_env.bots.champion import bot_versions, is_champion
-from gfbf_env.bots.loading import SHIPPED, load_bot
+from gfbf_env.bots.champion import bot_versions
+from gfbf_env.bots.loading import fitted, load_bot, why_cannot_play
+from gfbf_env.bots.other_rules import other_rules
 from gfbf_env.bots.population import POPULATION_VERSION, STYLES
-from gfbf_env.bots.protocol import BotSource, LoadedBot
+from gfbf_env.bots.protocol import BotError, BotSource
 from gfbf_env.rules import DECKS, RULE_KEYWORDS, RuleOptions, Rules, check_keywords, resolve_rules
 from gfbf_env.solver.asking import InconsistentBotError
 from gfbf_env.solver.best_response import exact_exploitability, why_no_best_response
@@ -36,7 +38,7 @@ _CachedScore = tuple[float, list[float], float, float]  # the fields of Score
 
 
 class _Played(TypedDict):
-    """The games of one player count, as the cache holds them."""
+    """The games of one player count."""
 
     population: _CachedScore
     opponents: dict[str, _CachedScore]
@@ -61,26 +63,25 @@ def benchmark(
 ) -> Scorecard:
     """Play `games`, by default 2,000, against each style, for 2 to 5 players or `num_players`.
 
-    `out` works as for `tournament`, and keeps each player count as it ends.
+    `out` works as for `tournament`.
     """
-    asked = 2000 if games is None else games
-    deals = {rules: count_deals(asked, rules) for rules in _rule_sets(rule_options)}
     seed, threads = check_integer("seed", seed, 0), count_threads(threads)
-    progress = check_progress(progress)
-    entrants = [Entrant(load_bot(bot, rules=rules), rules, deals[rules]) for rules in deals]
+    progress, entrants = check_progress(progress), _entrants(bot, rule_options)
     require_games(games, [entrants[0].bot])
-    sizes = [count * rules.num_players for rules, count in deals.items()]
-    settings, total = _settings(list(deals), seed, sizes), sum(sizes) * len(STYLES)
+    rule_sets, asked = [each.rules for each in entrants], 2000 if games is None else games
+    sizes = [count_deals(asked, rules) * rules.num_players for rules in rule_sets]
+    settings, total = _settings(rule_sets, seed, sizes), sum(sizes) * len(STYLES)
 
-    with open_cache(out, scorecard_report.FILES, entrants, settings, "bot") as (cache, seated):
+    with open_cache(out, scorecard_report.FILES, entrants, settings, "bot") as cache:
         sections = {}
-        for index, (rules, (loaded, digest, _)) in enumerate(zip(deals, seated, strict=True)):
-            on_games = part_of(progress, sum(sizes[:index]) * len(STYLES), total)
-            play = functools.partial(_play, loaded, deals[rules], rules, seed, threads, on_games)
-            played = cache.part(rules.id, play)
-            exact = _exploitability(bot, loaded, rules, cache)
-            sections[rules.num_players] = _section(played, exact, rules, sizes[index], digest)
-        first = seated[0].bot
+        for place, entrant in enumerate(cache.entrants):
+            on_games = part_of(progress, sum(sizes[:place]) * len(STYLES), total)
+            # Releases 0.1 and 0.2 saved a player count as one part.
+            whole = cast(_Played | None, cache.saved(cache.key(entrant.rules.id, [place])))
+            played = whole or _play(cache, place, sizes[place], seed, threads, on_games)
+            exact = _exploitability(cache, place)
+            sections[entrant.rules.num_players] = _section(played, exact, entrant, sizes[place])
+        first = cache.entrants[0].bot
         versions = bot_versions([first])
         result = Scorecard(
             first.name,
@@ -95,7 +96,7 @@ def benchmark(
     return result
 
 
-def _settings(rule_sets: list[Rules], seed: int, games: list[int]) -> Identity:
+def _settings(rule_sets: list[Rules], seed: int, games: list[int]) -> Settings:
     """Saved folders are matched on this, so its keys and values must stay as in release 0.1."""
     return {
         "command": "benchmark",
@@ -106,79 +107,77 @@ def _settings(rule_sets: list[Rules], seed: int, games: list[int]) -> Identity:
     }
 
 
-def _rule_sets(options: RuleOptions) -> list[Rules]:
-    """The rules at the player count asked for, or else at each one that can play them."""
+def _entrants(source: BotSource, options: RuleOptions) -> list[Entrant]:
+    """The bot at the player count asked for, or else at each one that can be played."""
     check_keywords(options, (*RULE_KEYWORDS, "rules", *_KEYWORDS))
-    if options.keys() & {"num_players", "rules"}:
-        return [resolve_rules(options)]
-    playable, refusals = [], {}
-    for players in DECKS:
+    given = options.keys() & {"num_players", "rules"}
+    bot, entrants, refusals = load_bot(source), [], []
+    for players in [None] if given else DECKS:
         try:
-            playable.append(resolve_rules({**options, "num_players": players}))
+            rules = resolve_rules({**options, "num_players": players} if players else options)
+            if reason := why_cannot_play(bot, rules):
+                raise BotError(reason)
         except ValueError as error:
-            refusals[players] = error
-    if not playable:
-        raise refusals[min(refusals)]
-    for players, reason in refusals.items():
-        warnings.warn(f"the scorecard leaves out {players} players: {reason}", stacklevel=3)
-    return playable
+            refusals.append((players, error))
+        else:
+            entrants.append(enter(load_bot(bot, rules=rules), rules))
+    if not entrants:
+        raise refusals[0][1]
+    for players, refusal in refusals:
+        warnings.warn(f"the scorecard leaves out {players} players: {refusal}", stacklevel=3)
+    return entrants
 
 
 def _play(
-    bot: LoadedBot, deals: int, rules: Rules, seed: int, threads: int, progress: Progress | None
+    cache: ResultCache, place: int, games: int, seed: int, threads: int, progress: Progress | None
 ) -> _Played:
-    players, matches = rules.num_players, []
-    games = deals * players
-    for index, style in enumerate(STYLES):
-        pair, part_progress = (
-            [bot, load_bot(style, rules=rules)],
-            part_of(progress, index * games, 0),
-        )
-        matches.append(
-            play_rotations(pair, deals, rules, seed, threads, part_progress, GAMES_FOR_HABITS)
-        )
-    scores = [match.score for match in matches]
-    # The styles share their deals, so a deal is still the independent unit.
-    by_deal = np.mean([match.by_deal for match in matches], axis=0)
-    win_rate, draw_rate = np.mean([(s.win_rate, s.draw_rate) for s in scores], axis=0)
+    bot, rules = cache.entrants[place][:2]
+    players, deals = rules.num_players, games // rules.num_players
 
-    recorded = [actions for match in matches for actions in match.actions]
+    def play(index: int) -> tuple[_CachedScore, str]:
+        pair = [bot, load_bot(STYLES[index], rules=rules)]
+        on_games = part_of(progress, index * games, 0)
+        match = play_rotations(pair, deals, rules, seed, threads, on_games, GAMES_FOR_HABITS)
+        score, details = match.score, json.dumps([match.by_deal.tolist(), match.actions])
+        figures = score.mean_return, list(score.interval), score.win_rate, score.draw_rate
+        return figures, base64.b64encode(zlib.compress(details.encode())).decode()
+
+    scores, by_deal, recorded = {}, np.zeros(deals), []
+    for index, style in enumerate(STYLES):
+        kind = f"{rules.id} against {style}"
+        scores[style], details = cache.part(kind, [place], functools.partial(play, index))
+        returns, actions = json.loads(zlib.decompress(base64.b64decode(details)))
+        # The styles share their deals, so a deal is still the independent unit.
+        by_deal += returns
+        recorded += actions
+    by_deal /= len(STYLES)
+    win_rate, draw_rate = np.mean([score[2:] for score in scores.values()], axis=0).tolist()
+    interval = list(return_interval(by_deal, rules))
     numbers = np.tile(np.arange(min(games, GAMES_FOR_HABITS)), len(STYLES))
     seeds = deal_seeds(seed, deals)[numbers // players]
     return {
-        "population": (by_deal.mean(), list(return_interval(by_deal, rules)), win_rate, draw_rate),
-        "opponents": {
-            s.against: (s.mean_return, list(s.interval), s.win_rate, s.draw_rate) for s in scores
-        },
+        "population": (float(by_deal.mean()), interval, win_rate, draw_rate),
+        "opponents": scores,
         "habits": dataclasses.asdict(count_habits(recorded, seeds, numbers % players, rules)),
     }
 
 
-def _exploitability(
-    source: BotSource, bot: LoadedBot, rules: Rules, cache: ResultCache
-) -> _ExactExploitability:
-    open_rules = dataclasses.replace(rules, open_deck=True)
-    reason = why_not_solvable(open_rules)
-    # A shipped bot is fitted to the open deck, except a champion: that would be another network.
-    if not reason and isinstance(source, str) and source in SHIPPED and not is_champion(bot):
-        bot = load_bot(source, rules=open_rules)
-    reason = reason or why_no_best_response(bot, open_rules)
-    if reason:
+def _exploitability(cache: ResultCache, place: int) -> _ExactExploitability:
+    bot, rules = cache.entrants[place][:2]
+    rules = dataclasses.replace(rules, open_deck=True)
+    if reason := why_not_solvable(rules) or why_no_best_response(bot := fitted(bot, rules), rules):
         return _ExactExploitability(why_not=reason)
-    name = f"exploitability of {fingerprint(bot, open_rules)}"
     try:
-        value = cache.part(name, lambda: float(exact_exploitability(bot, open_rules).value))
+        value = cache.part("exploit", [place], lambda: exact_exploitability(bot, rules).value)
     except InconsistentBotError as error:
         return _ExactExploitability(why_not=str(error))
-    return _ExactExploitability(value, open_rules.id)
+    return _ExactExploitability(value, rules.id)
 
 
-def _section(
-    played: _Played, exact: _ExactExploitability, rules: Rules, games: int, digest: str
-) -> Section:
+def _section(played: _Played, exact: _ExactExploitability, entrant: Entrant, games: int) -> Section:
     opponents = {name: Score(*metrics) for name, metrics in played["opponents"].items()}
     return Section(
-        rules=rules,
+        rules=entrant.rules,
         games=games,
         population=Score(*played["population"]),
         opponents=opponents,
@@ -187,5 +186,6 @@ def _section(
         exploitability=exact.value,
         exploitability_rules_id=exact.rules_id,
         exploitability_note=exact.why_not,
-        fingerprint=digest,
+        fingerprint=entrant.fingerprint,
+        other_rules=other_rules([entrant.bot], entrant.rules),
     )

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from gfbf_env.arena.result_cache import RESULT_FORMAT
 from gfbf_env.arena.text_usage import TextUsage, usage_entry
-from gfbf_env.records.provenance import provenance, versions_entry
+from gfbf_env.records.provenance import other_rules_entry, provenance, versions_entry
 from gfbf_env.rules import Rules
 
 
@@ -19,7 +19,7 @@ class Tournament:
     `intervals` and `draw_rates` are laid out alike. The diagonal is 0 by symmetry, and not played.
     Two players get Bradley-Terry `ratings` and Nash averaging. More players are rated by their mean
     return at mixed tables, with `rating_intervals`. What does not apply is None.
-    `bot_versions` and `text_usage` are as in an Evaluation.
+    `bot_versions`, `text_usage` and `other_rules` are as in an Evaluation.
     `payoff_tensor[i][j][k][s]`, if asked for, is the mean return of seat s with bots i, j and k in
     the seats, and so on for other player counts.
     """
@@ -33,7 +33,7 @@ class Tournament:
     rating_intervals: dict[str, list[float]] | None
     nash_weights: dict[str, float] | None
     nash_ratings: dict[str, float] | None
-    fingerprints: dict[str, str]
+    fingerprints: dict[str, str | None] = dataclasses.field(compare=False)
     games: int
     total_games: int
     rules: Rules
@@ -42,6 +42,7 @@ class Tournament:
     bot_versions: dict[str, str] = dataclasses.field(default_factory=dict)
     payoff_tensor: list[JsonValue] | None = None
     text_usage: TextUsage = dataclasses.field(default_factory=dict, compare=False)
+    other_rules: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
 
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, with the rules id and the versions. Where it was saved is left out."""
@@ -49,4 +50,5 @@ class Tournament:
         if self.payoff_tensor is None:
             del own["payoff_tensor"]
         versions = versions_entry(own.pop("bot_versions")) | usage_entry(own.pop("text_usage"))
+        versions |= other_rules_entry(own.pop("other_rules"))
         return {"format_version": RESULT_FORMAT, **own, **versions, **provenance(self.rules)}

@@ -3,24 +3,24 @@
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypedDict, TypeVar, Unpack
 
 import numpy as np
 
-from gfbf_env.arena.entrants import Entrant, open_cache
 from gfbf_env.arena.evaluation import MAX_GAMES, count_deals, play_rotations, return_interval
 from gfbf_env.arena.mixed_tables import count_tables, play_mixed_tables
 from gfbf_env.arena.payoff_tensor import distinct_lineups, fill_tensor, play_lineup
 from gfbf_env.arena.ratings import bradley_terry, nash_mixture
 from gfbf_env.arena.record_writer import RecordWriter, count_saved
 from gfbf_env.arena.reports import tournament_report
-from gfbf_env.arena.result_cache import Identity, ResultCache
+from gfbf_env.arena.result_cache import ResultCache, Settings, enter, open_cache
 from gfbf_env.arena.text_usage import require_games
 from gfbf_env.arena.tournament_result import Tournament
 from gfbf_env.arena.workers import count_threads
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
+from gfbf_env.bots.other_rules import other_rules
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.records.provenance import provenance
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
@@ -66,7 +66,7 @@ def tournament(
     """Play `games`, by default 2,000, for each pairing of 2 to 50 bots, in a list or a dict.
 
     The folder `out` gets each match as it ends, and then JSON, CSV and an HTML report. The same
-    call again goes on from there, and with more bots after the same ones, plays only their matches.
+    call again plays only the matches that are missing, or whose bots are not shown to be the same.
     A folder that is in use or holds another result is refused. The first `save_games` games of each
     match are saved there as records. `payoff_tensor` also plays every way of seating the bots.
     """
@@ -80,11 +80,11 @@ def tournament(
     unnamed = [load_bot(bot, rules=rules) for _, bot in entries]
     require_games(games, unnamed)
     names = _distinct([name or bot.name for (name, _), bot in zip(entries, unnamed, strict=True)])
-    entrants = [Entrant(bot, rules, deals, name) for name, bot in zip(names, unnamed, strict=True)]
+    entrants = [enter(bot, rules, name) for name, bot in zip(names, unnamed, strict=True)]
 
     settings = _settings(rules, seed, schedule.games)
-    with open_cache(out, tournament_report.FILES, entrants, settings, "bots") as (cache, seated):
-        loaded = [each.bot for each in seated]
+    with open_cache(out, tournament_report.FILES, entrants, settings, "bots") as cache:
+        loaded = [each.bot for each in cache.entrants]
         cells = schedule.play_pairs(loaded, cache)
         if rules.num_players == 2:
             ratings = _rate_two(names, np.array(cells["matrix"]), schedule.games)
@@ -94,7 +94,7 @@ def tournament(
             bots=names,
             **cells,
             **ratings,
-            fingerprints={each.bot.name: each.fingerprint for each in seated},
+            fingerprints={each.bot.name: each.fingerprint for each in cache.entrants},
             games=schedule.games,
             total_games=schedule.total,
             rules=rules,
@@ -103,12 +103,13 @@ def tournament(
             bot_versions=bot_versions(loaded),
             payoff_tensor=schedule.play_lineups(loaded, cache).tolist() if tensor else None,
             text_usage=cache.text_usage(),
+            other_rules=other_rules(loaded, rules),
         )
         cache.finish(lambda: tournament_report.render(result))
     return result
 
 
-def _settings(rules: Rules, seed: int, games: int) -> Identity:
+def _settings(rules: Rules, seed: int, games: int) -> Settings:
     """Saved folders are matched on this, so its keys and values must stay as in release 0.1."""
     return {
         "command": "tournament",
@@ -155,7 +156,7 @@ class _Schedule:
         draw_rates = np.full((count, count), None)
         for number, (i, j) in enumerate(self._pairs):
             play = functools.partial(self._play_pair, [bots[i], bots[j]], number)
-            cell = self._part(cache, f"{i} v {j}", self.games, play)
+            cell = self._part(cache, "pair", (i, j), f"{i}-v-{j}", self.games, play)
             matrix[i, j], intervals[i, j], draw_rates[i, j] = cell
             if self._two:
                 matrix[j, i], intervals[j, i] = 0 - matrix[i, j], 0 - intervals[i, j, ::-1]
@@ -173,10 +174,9 @@ class _Schedule:
             by_bot = play_mixed_tables(bots, *self._settings, self._after(len(self._pairs)), writer)
             return [(each.mean(), return_interval(each, self._rules)) for each in by_bot]
 
-        # These depend on the whole field, so they are played again when bots have been added.
-        first = cache.saved("mixed tables")
-        added = isinstance(first, list) and len(first) != len(bots)
-        return self._part(cache, "mixed tables" + f" of {len(bots)}" * added, self._mixed, play)
+        return self._part(
+            cache, "mixed tables", range(len(bots)), "mixed-tables", self._mixed, play
+        )
 
     def play_lineups(self, bots: list[LoadedBot], cache: ResultCache) -> Array:
         returns, before = {}, self.total // self.games - len(self._lineups)
@@ -184,31 +184,32 @@ class _Schedule:
             play = functools.partial(
                 play_lineup, bots, lineup, *self._settings, self._after(number)
             )
-            name = " ".join(map(str, ("lineup", *lineup)))
-            returns[lineup] = self._part(cache, name, self.games, play)
+            name = "-".join(map(str, ("lineup", *lineup)))
+            returns[lineup] = self._part(cache, "lineup", lineup, name, self.games, play)
         return fill_tensor(returns, len(bots), self._rules.num_players)
 
     def _part(
         self,
         cache: ResultCache,
+        kind: str,
+        places: Sequence[int],
         name: str,
         games: int,
         play: Callable[[RecordWriter | None], _Part],
     ) -> _Part:
-        """A match's result. A cached one is played again only for games not yet saved."""
-        if not (self._saved and cache.folder):
-            return cache.part(name, lambda: play(None))
-        folder = cache.folder / "games" / name.replace(" ", "-")
-        writer = RecordWriter(folder, min(self._saved, games), standalone=False)
-
-        def play_afresh() -> _Part:
-            writer.clear()  # an attempt that was cut short may have had other bots
-            return play(writer)
-
-        result = cache.part(name, play_afresh)
-        if not writer.is_complete():
-            play(writer)
-        return result
+        """A match's result, with its games in the folder `name`. Those are always of one match."""
+        if cache.folder is None:
+            return cache.part(kind, places, lambda: play(None))
+        writer = RecordWriter(cache.folder / "games" / name, min(self._saved, games), False)
+        key, played_by = cache.key(kind, places), f"games in {name}"
+        is_own = cache.saved(key) is not None and cache.saved(played_by) in (None, key)
+        if is_own and writer.is_complete():
+            return cache.part(kind, places, lambda: play(None))
+        cache.set_aside(writer.folder)
+        if not self._saved:
+            return cache.part(kind, places, lambda: play(None))
+        cache.save(played_by, key)
+        return cache.part(kind, places, lambda: play(writer), again=True)
 
     def _play_pair(
         self, pair: list[LoadedBot], number: int, writer: RecordWriter | None

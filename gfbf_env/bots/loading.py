@@ -10,12 +10,12 @@ from typing import Any, TypeAlias, Unpack
 
 from gfbf_env.bots import champion
 from gfbf_env.bots.heuristic import HeuristicBot
-from gfbf_env.bots.mixtures import check_weights, make_mixture, unmix
+from gfbf_env.bots.mixtures import all_members, check_weights, make_mixture, unmix
 from gfbf_env.bots.onnx_file import load_onnx
 from gfbf_env.bots.population import STYLES, StyleBot
-from gfbf_env.bots.protocol import BotError, BotSource, LoadedBot
-from gfbf_env.bots.scripts import ScriptBot
-from gfbf_env.bots.solver import make_solver
+from gfbf_env.bots.protocol import BotError, BotSource, LoadedBot, describe, renamed
+from gfbf_env.bots.scripts import NoBotError, Script
+from gfbf_env.bots.solver import SolverBot, make_solver, why_no_solution
 from gfbf_env.bots.uniform import RandomBot
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.support.arrays import Array
@@ -34,36 +34,53 @@ SHIPPED: dict[str, Callable[[Rules], LoadedBot]] = {
     "random": lambda rules: LoadedBot(RandomBot(), "random", pure=True),
     "heuristic": lambda rules: LoadedBot(HeuristicBot(rules), "heuristic", pure=True),
     champion.NEWEST: champion.make_newest_champion,
-    "solver": make_solver,
+    "solver": lambda rules: make_solver(),
     **{name: functools.partial(_style, name) for name in STYLES},
     **{
         champion.champion_name(version): functools.partial(champion.make_champion, version=version)
         for version in champion.VERSIONS
     },
 }
-# The others ignore the rules, or are networks that warn under rules other than their own.
-_BUILT_FROM_RULES = {"heuristic", "solver", *STYLES}
+_BUILT_FROM_RULES = {"heuristic", *STYLES}
 
 
 def load_bot(bot: BotSource, **rule_options: Unpack[RuleOptions]) -> LoadedBot:
     """A bot from a shipped name, an .onnx file, a run or its checkpoint, a .py file or an object.
 
     The rule keywords say what it will play. A bot trained under other rules gives a warning.
-    A loaded `heuristic`, `solver` or style is built again for them.
+    A loaded shipped bot plays them as its name would, except a champion that was given rules.
     A .py file is run, and must define `make_bot()`. "openai:MODEL" and "hf:MODEL" are text bots.
     """
     rules = resolve_rules(rule_options)
     loaded = _load(bot, rules)
-    if rule_options and loaded.members:
-        return mixture(loaded.members, name=loaded.name, rules=rules)
-    if rule_options:
-        loaded = _rebuilt(loaded, rules)
-    if rule_options and loaded.rules not in (None, rules):
-        warnings.warn(
-            f"bot {loaded.name!r} was trained under {loaded.rules} and is playing {rules}",
-            stacklevel=2,
-        )
+    if not rule_options:
+        return loaded
+    loaded = fitted(loaded, rules)
+    for each in all_members([loaded]):
+        if each.rules not in (None, rules):
+            message = f"bot {each.name!r} was trained under {each.rules} and is playing {rules}"
+            warnings.warn(message, stacklevel=2)
     return loaded
+
+
+def fitted(bot: LoadedBot, rules: Rules) -> LoadedBot:
+    """The bot as it plays these rules."""
+    if reason := why_cannot_play(bot, rules):
+        raise BotError(reason)
+    if bot.members:
+        members, chances = zip(*bot.members, strict=True)
+        return make_mixture([fitted(each, rules) for each in members], chances, bot.name)
+    if bot.built_as is None or bot.built_as[1] == rules:
+        return bot
+    name = bot.built_as[0]
+    twin = renamed(SHIPPED[name](rules), bot.name)
+    twin.built_as = (name, rules) if name in _BUILT_FROM_RULES else None
+    return twin
+
+
+def why_cannot_play(bot: LoadedBot, rules: Rules) -> str | None:
+    has_solver = any(isinstance(each.policy, SolverBot) for each in all_members([bot]))
+    return why_no_solution(rules) if has_solver else None
 
 
 def mixture(
@@ -112,7 +129,8 @@ def _load(bot: BotSource, rules: Rules) -> LoadedBot:
         return LoadedBot(bot, name if isinstance(name, str) else type(bot).__name__)
     if isinstance(bot, str) and bot in SHIPPED:
         loaded = SHIPPED[bot](rules)
-        loaded._built_as = (bot, rules) if bot in _BUILT_FROM_RULES else None
+        if bot in _BUILT_FROM_RULES or champion.is_champion(loaded):
+            loaded.built_as = bot, rules if bot in _BUILT_FROM_RULES else None
         return loaded
     if isinstance(bot, str) and bot.startswith(("openai:", "hf:")):
         from gfbf_env.bots.text.api import named_text_bot
@@ -124,7 +142,7 @@ def _load(bot: BotSource, rules: Rules) -> LoadedBot:
     if path.is_dir():
         return load_onnx(path / BOT_FILE)
     if path.suffix.lower() == ".py":
-        return ScriptBot(path)
+        return _run(Script(path))
     if path.suffix.lower() == ".npz" and path.exists():
         if not path.with_suffix(".onnx").exists():
             raise BotError(
@@ -135,9 +153,18 @@ def _load(bot: BotSource, rules: Rules) -> LoadedBot:
     return load_onnx(path)
 
 
-def _rebuilt(bot: LoadedBot, rules: Rules) -> LoadedBot:
-    if bot._built_as is None or bot._built_as[1] == rules:
-        return bot
-    twin, name = copy.copy(bot), bot._built_as[0]
-    twin.policy, twin._built_as = SHIPPED[name](rules).policy, (name, rules)
-    return twin
+def _run(script: Script) -> LoadedBot:
+    try:
+        made = script.make_bot()
+    except NoBotError as error:
+        raise BotError(str(error)) from None
+    except (Exception, SystemExit) as error:
+        raise BotError(f"bot file {script.name} raised {describe(error)}") from error
+    if not isinstance(made, LoadedBot):
+        made = LoadedBot(made, script.name)
+    members = [copy.copy(each) for each in all_members([made])]
+    for each in members:
+        each.script = each.script or script
+    if made.members:
+        return make_mixture(members, [chance for _, chance in made.members], script.name)
+    return renamed(members[0], script.name)

@@ -61,11 +61,12 @@ def draw_members(bots: Sequence[LoadedBot], lineups: Array, rng: np.random.Gener
     """`lineups` index `bots`. The result indexes the list that `unmix` makes of them."""
     if not any(bot.members for bot in bots):
         return lineups
-    drawn, first = np.empty(lineups.shape, np.int32), 0
+    # One number for each seat, so that more games begin with the same ones.
+    drawn, first, draws = np.empty(lineups.shape, np.int32), 0, rng.random(lineups.shape)
     for index, bot in enumerate(bots):
-        seats, chances = lineups == index, [chance for _, chance in members_of(bot)]
-        drawn[seats] = first + rng.choice(len(chances), seats.sum(), p=chances)
-        first += len(chances)
+        seats, totals = lineups == index, np.cumsum([chance for _, chance in members_of(bot)])
+        drawn[seats] = first + (totals / totals[-1]).searchsorted(draws[seats], side="right")
+        first += len(totals)
     return drawn
 
 

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import pickle
 from collections.abc import Mapping
 from typing import (
     TYPE_CHECKING,
@@ -29,6 +30,7 @@ from gfbf_env.support.checks import as_integer, brief
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
 
+    from gfbf_env.bots.scripts import Script
     from gfbf_env.envs.aec import GoodFaceBadFaceEnv
     from gfbf_env.records.record import GameRecord
 
@@ -128,11 +130,12 @@ class LoadedBot:
     also through `step` if its `state_size` is above 0. One that is `pure` is known to keep nothing
     between calls, so it may be asked from several threads. A mixture's `members` are pairs of a bot
     and its chance. `digest` is the SHA-256 of the file that it came from, or None. `policy` is
-    the object inside, which nothing checks.
+    the object inside, which nothing checks. It is never a loaded bot.
     """
 
-    # For a shipped bot that is built from the rules: its name, and the rules that it was given.
-    _built_as: tuple[str, Rules] | None = None
+    # For a shipped bot that follows the rules in play: its name, and the rules that it has now.
+    built_as: tuple[str, Rules | None] | None = None
+    script: "Script | None" = None  # the .py file that made it
     state_size = 0
     members: "tuple[tuple[LoadedBot, float], ...]" = ()
 
@@ -204,18 +207,18 @@ class LoadedBot:
             )
         if self.has_memory and not self.state_size:
             raise self._cannot("has no step()")
-        size, shape = self._size_within(rows.shape[1]), (len(rows), self.state_size)
+        size, shape = self.input_size(rows.shape[1]), (len(rows), self.state_size)
         states = np.zeros(shape, np.float32) if states is None else _as_states(states)
         if fault := state_fault(states, shape):
             raise ValueError(f"bot {self.name!r} was given {fault}")
         rows, legal = as_int8("observations", rows), as_int8("action masks", masks) != 0
         live = count_legal(legal) > 0
         if len(rows) and live.all():
-            return self._ask(np.array(rows[:, :size], np.int8, order="C"), legal, states)
+            return self.ask_rows(np.array(rows[:, :size], np.int8, order="C"), legal, states)
         result = np.zeros(masks.shape)
         if live.any():
             rows = np.array(rows[live, :size], np.int8, order="C")
-            result[live], states[live] = self._ask(rows, legal[live], states[live])
+            result[live], states[live] = self.ask_rows(rows, legal[live], states[live])
         return result, states
 
     def act(self, obs: Mapping[str, ArrayLike], rng: np.random.Generator | None = None) -> int:
@@ -245,17 +248,29 @@ class LoadedBot:
         twin.__dict__.update(self.__dict__)  # without the packing that a pickle needs
         return twin
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self.script is None:
+            return vars(self)
+        try:
+            return vars(self) | {"policy": self.script.dumps(self.policy)}
+        except Exception:  # such as for a lock or a session that it holds
+            return vars(self) | {"policy": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.script and state["policy"]:
+            self.policy = pickle.loads(state["policy"])
+        elif self.script:
+            before, made = self.script.digest, self.script.make_bot()
+            if self.script.digest != before or getattr(made, "members", None):
+                raise BotError(f"the bot of {self.script.name} cannot be pickled, or made again")
+            self.policy = made.policy if isinstance(made, LoadedBot) else made
+
     def __repr__(self) -> str:
         return f"<bot {self.name!r}, observation={self.observation!r}>"
 
-    def _pack(self, thing: Any) -> Any:
-        """One of the bot's own objects, in a form that pickles."""
-        return thing
-
-    def _unpack(self, packed: Any) -> Any:
-        return packed
-
-    def _size_within(self, entries: int) -> int:
+    def input_size(self, entries: int) -> int:
+        """How many of an observation's entries it reads."""
         size = SIZES[self.observation]
         if entries not in _LEVEL_OF_SIZE or entries < size:
             given = _LEVEL_OF_SIZE.get(entries, "no")
@@ -265,7 +280,7 @@ class LoadedBot:
             )
         return size
 
-    def _raised(self, error: BaseException) -> BotError:
+    def failure(self, error: BaseException) -> BotError:
         return BotError(f"bot {self.name!r} raised {describe(error)}")
 
     def _cannot(self, lack: str) -> BotError:
@@ -275,8 +290,8 @@ class LoadedBot:
             kind, ways = "has a state", f"step(observations, action_masks, states) or {ways}"
         return BotError(f"bot {self.name!r} {kind}, so it {lack}: it plays through {ways}")
 
-    def _ask(self, rows: Array, legal: Array, states: Array) -> tuple[Array, Array]:
-        # The bot gets copies, so nothing that it does to them reaches a game or this check.
+    def ask_rows(self, rows: Array, legal: Array, states: Array) -> tuple[Array, Array]:
+        """`step` without the checks on its input, which must be copies that the bot may change."""
         shape, masks = states.shape, legal.astype(np.int8)
         try:
             if self.state_size:
@@ -288,7 +303,7 @@ class LoadedBot:
                 answer = cast(Bot, self.policy).probabilities(rows, masks)
             result = np.array(answer, np.float64, order="C")
         except (Exception, SystemExit) as error:
-            raise self._raised(error) from error
+            raise self.failure(error) from error
         fault = probability_fault(result, np.ascontiguousarray(legal)) or state_fault(states, shape)
         if fault:
             raise BotError(f"bot {self.name!r} returned {fault}")
@@ -306,7 +321,7 @@ class Player:
         try:
             self._player = cast(MemoryBot, bot.policy).new_player(rng)
         except (Exception, SystemExit) as error:
-            raise bot._raised(error) from error
+            raise bot.failure(error) from error
         if not _has_method(self._player, "act"):
             raise BotError(
                 f"bot {bot.name!r} returned {brief(self._player)} from new_player(), "
@@ -328,12 +343,12 @@ class Player:
             chances, self._state = bot.step(view.observation[None], mask[None], self._state)
             return _sample(chances[0], self._rng)
         own = copy.copy(view)  # so that nothing it does to the arrays reaches the check below
-        own.observation = view.observation[: bot._size_within(len(view.observation))].copy()
+        own.observation = view.observation[: bot.input_size(len(view.observation))].copy()
         own.action_mask = mask.copy()
         try:
             answer = self._player.act(own)
         except (Exception, SystemExit) as error:
-            raise bot._raised(error) from error
+            raise bot.failure(error) from error
         if answer is Concession.FORFEIT:
             return Concession.FORFEIT
         action = as_integer(answer)
@@ -345,13 +360,14 @@ class Player:
         return int(action)
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {"_player": self._bot._pack(self._player)} if hasattr(self, "_player") else {}
-        return self.__dict__ | own
+        if not (self._bot.script and hasattr(self, "_player")):
+            return vars(self)
+        return vars(self) | {"_player": self._bot.script.dumps(self._player)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "_player" in state:
-            self._player = state["_bot"]._unpack(state["_player"])
+        vars(self).update(state)
+        if isinstance(state.get("_player"), bytes):
+            self._player = pickle.loads(state["_player"])
 
 
 def renamed(bot: LoadedBot, name: str) -> LoadedBot:

@@ -97,13 +97,13 @@ class SeatedBots:
                 if answer is not None:
                     yield rows, answer
                     continue
-            seen = take_rows(observations, rows, bot._size_within(observations.shape[1]))
+            seen = take_rows(observations, rows, bot.input_size(observations.shape[1]))
             legal = masks.take(rows, 0) != 0
             if bot.state_size:
                 own = rows if games is None else games[rows], seats[rows], slice(bot.state_size)
-                answer, self._states[own] = bot._ask(seen, legal, self._states[own])
+                answer, self._states[own] = bot.ask_rows(seen, legal, self._states[own])
             else:
-                answer = bot._ask(seen, legal, np.empty((len(rows), 0), np.float32))[0]
+                answer = bot.ask_rows(seen, legal, np.empty((len(rows), 0), np.float32))[0]
             yield rows, answer
 
 

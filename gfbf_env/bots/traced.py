@@ -45,7 +45,7 @@ def traced_probabilities(bot: LoadedBot, trace: Trace, mask: Array, rules: Rules
     try:
         chances = bot.policy.probabilities_after(trace, mask, rules)
     except Exception as error:
-        raise bot._raised(error) from error
+        raise bot.failure(error) from error
     if fault := _fault(chances, mask):
         raise BotError(f"bot {bot.name!r} returned {fault}")
     return chances

@@ -60,18 +60,20 @@ def evaluate(
 def describe_score(score: "Evaluation") -> str:
     from gfbf_env.arena.text_usage import describe_usage
     from gfbf_env.bots.champion import with_version
+    from gfbf_env.bots.other_rules import describe_other_rules
 
     players = score.rules.num_players
     bot, against = (with_version(name, score.bot_versions) for name in (score.bot, score.against))
     low, high = score.interval
     par = (1 - score.draw_rate) / players  # an equal share of the games that had a winner
+    notes = [*describe_other_rules(score.other_rules), *describe_usage(score.text_usage)]
     return (
         f"{printable(bot)} against {players - 1} x {printable(against)}: "
         f"{score.games:,} games, rules {score.rules.id}, seed {score.seed}\n"
         f"  wins         {score.win_rate:.1%} (par {par:.1%})\n"
         f"  mean return  {score.mean_return:+.3f} (95% interval {low:+.3f} to {high:+.3f})\n"
         f"  cut off      {score.draw_rate:.1%}"
-    ) + "".join(f"\n{line}" for line in describe_usage(score.text_usage))
+    ) + "".join(f"\n{line}" for line in notes)
 
 
 COMMANDS = {"eval": evaluate}

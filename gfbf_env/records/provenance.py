@@ -21,3 +21,8 @@ def provenance(rules: Rules) -> dict[str, JsonValue]:
 def versions_entry(bot_versions: Mapping[str, str]) -> dict[str, JsonValue]:
     """The key "bot_versions", which a result has only if a champion played."""
     return {"bot_versions": {**bot_versions}} if bot_versions else {}
+
+
+def other_rules_entry(other_rules: Mapping[str, str]) -> dict[str, JsonValue]:
+    """The key "other_rules", which a result has only if a bot was made for other rules."""
+    return {"other_rules": {**other_rules}} if other_rules else {}

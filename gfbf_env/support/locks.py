@@ -1,10 +1,8 @@
 """One writer for a folder, across threads, processes and the machines that share it."""
 
 import contextlib
-import errno
 import itertools
 import os
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,14 +11,14 @@ import filelock
 from gfbf_env.support.destinations import AlreadyExistsError
 
 LOCK_FILE = ".gfbf.lock"
-_NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+MARKER_FILE = ".gfbf.in-use"  # stands in for the lock on a file system that has none
 
 
 @contextlib.contextmanager
 def lock_folder(folder: Path, wait: float = 0) -> Iterator[Path]:
     """Make the folder and hold it, or raise if another writer still does after `wait` seconds.
 
-    The system frees the lock when its holder dies. Folders made here and left empty are removed.
+    A dead holder's lock is freed. Folders made here and left empty are removed.
     """
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, and --out takes a folder")
@@ -47,28 +45,40 @@ def lock_new_folder(stem: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _lock(folder: Path, wait: float) -> Iterator[None]:
-    file = folder.absolute() / LOCK_FILE
-    # A soft lock would outlive a writer that was killed on another machine.
+    file, marker = (folder.absolute() / name for name in (LOCK_FILE, MARKER_FILE))
+    with contextlib.ExitStack() as held:
+        try:
+            # The marker may be that of a machine on which the same folder has no locks.
+            if not _hold_system_lock(file, wait, held) or marker.exists():
+                held.enter_context(filelock.SoftFileLock(marker, timeout=wait))
+        except filelock.Timeout:
+            killed = f". If it was killed on another machine, delete {marker}" * marker.exists()
+            raise AlreadyExistsError(
+                f"{folder} is in use: another run, sweep, tournament, scorecard or match is "
+                f"writing there. Wait for it to end, or choose another --out{killed}"
+            ) from None
+        except OSError as error:
+            raise type(error)(f"cannot write in {folder}: {error.strerror}") from None
+        yield
+
+
+def _hold_system_lock(file: Path, wait: float, held: contextlib.ExitStack) -> bool:
+    """False if the system gives none, for which file systems have many errors."""
     lock = filelock.FileLock(file, timeout=wait, fallback_to_soft=False)
     try:
-        lock.acquire()
+        held.enter_context(lock)
     except filelock.Timeout:
-        raise AlreadyExistsError(
-            f"{folder} is in use: another run, sweep, tournament, scorecard or match is writing "
-            "there. Wait for it to end, or choose another --out"
-        ) from None
-    except OSError as error:
-        if error.errno not in _NO_LOCKS_HERE:
-            raise type(error)(f"cannot write in {folder}: {error.strerror}") from None
-        message = f"the file system of {folder} has no locks, so start nothing else there"
-        warnings.warn(message, stacklevel=1)
-    try:
-        yield
-    finally:
-        # While it is held: filelock passes over a file that was removed after it opened it.
-        with contextlib.suppress(OSError):
-            file.unlink()
-        lock.release()
+        raise
+    except OSError:
+        pass
+    # While it is held: filelock passes over a file that was removed after it opened it.
+    held.callback(_remove, file)
+    return lock.is_locked
+
+
+def _remove(file: Path) -> None:
+    with contextlib.suppress(OSError):
+        file.unlink()
 
 
 @contextlib.contextmanager

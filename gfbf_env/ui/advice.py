@@ -11,7 +11,7 @@ from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.record import Step
 from gfbf_env.ui.answers import action_label
-from gfbf_env.ui.caveats import plays_as_heuristic
+from gfbf_env.ui.caveats import plays_at_random
 from gfbf_env.ui.names import short_name
 from gfbf_env.ui.narration import spell_out
 
@@ -67,8 +67,8 @@ def hint(bot: LoadedBot, view: View, seed: int) -> str:
 
 def speaker(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> str:
     """Whose choice it truly is in this position."""
-    borrowed = plays_as_heuristic(bot, View(env))
-    return short_name(bot.name) + (" (playing as heuristic)" if borrowed else "")
+    borrowed = plays_at_random(bot, View(env))
+    return short_name(bot.name) + (" (no answer here, so at random)" if borrowed else "")
 
 
 def _choose(player: Player, view: View) -> int:

@@ -8,8 +8,6 @@ from gfbf_env.rules import Rules
 
 def rules_caveat(bot: LoadedBot, rules: Rules) -> str:
     """How the bot is out of place under these rules, or ""."""
-    if isinstance(bot.policy, SolverBot) and not bot.policy.has_table:
-        return f"{bot.name} has no solution for these rules, and plays as heuristic."
     if bot.rules is None or bot.rules == rules:
         return ""
     made, played = bot.rules.changes(), rules.changes()
@@ -18,7 +16,7 @@ def rules_caveat(bot: LoadedBot, rules: Rules) -> str:
     return f"{bot.name} was made for other rules. They differ in: {listed}."
 
 
-def plays_as_heuristic(bot: LoadedBot, view: View) -> bool:
+def plays_at_random(bot: LoadedBot, view: View) -> bool:
     """Whether the bot is `solver`, and has a choice to make that its table does not hold."""
     if not isinstance(bot.policy, SolverBot) or view.action_mask.sum() < 2:
         return False

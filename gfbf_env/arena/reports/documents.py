@@ -47,11 +47,17 @@ def stamp(rules_id: str, seed: int) -> list[str | int]:
     return [rules_id, ENV_VERSION, __version__, seed]
 
 
-def version_columns(bot_versions: Mapping[str, str], **names: str) -> dict[str, str]:
-    """The version of each named bot, by CSV column. There are none unless a champion played."""
-    if not bot_versions:
-        return {}
-    return {f"{column}_version": bot_versions.get(name, "") for column, name in names.items()}
+def label_columns(
+    bot_versions: Mapping[str, str], other_rules: Mapping[str, str] | None, **names: str
+) -> dict[str, str]:
+    """Each named bot's version and own rules, by CSV column. One that no row needs is left out."""
+    labels = {"version": bot_versions or None, "made_for": other_rules}
+    return {
+        f"{column}_{label}": values.get(name, "")
+        for label, values in labels.items()
+        if values is not None
+        for column, name in names.items()
+    }
 
 
 def to_json(data: Mapping[str, object]) -> str:

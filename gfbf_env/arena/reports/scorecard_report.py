@@ -8,6 +8,7 @@ from gfbf_env.arena.reports.plots import bar_plot
 from gfbf_env.arena.scorecard_result import Score, Scorecard, Section
 from gfbf_env.arena.text_usage import describe_usage
 from gfbf_env.bots.champion import with_version
+from gfbf_env.bots.other_rules import describe_other_rules
 
 FILES = ("scorecard.json", "scorecard.csv", "report.html")
 _LONG_STACK = 5  # sizes from here up share a row
@@ -21,7 +22,12 @@ def render(card: Scorecard) -> dict[str, str]:
 def summary(card: Scorecard) -> str:
     bot = with_version(card.bot, card.bot_versions)
     first = f"{bot}: population {card.population_version}, seed {card.seed}, {VERSIONS}"
-    return ". ".join([first, *describe_usage(card.text_usage)])
+    misplaced = [
+        f"With {players} players, {line}"
+        for players, section in card.by_players.items()
+        for line in describe_other_rules(section.other_rules)
+    ]
+    return ". ".join([first, *misplaced, *describe_usage(card.text_usage)])
 
 
 def tables(card: Scorecard) -> list[ReportTable]:
@@ -93,16 +99,17 @@ def _scores(section: Section) -> dict[str, Score]:
 
 def _csv(card: Scorecard) -> str:
     header = ["bot", "players", "against", "games", "mean_return", "low", "high"]
-    version = documents.version_columns(card.bot_versions, bot=card.bot)
-    header += ["win_rate", "draw_rate", "population_version", *STAMP_COLUMNS, *version]
-    rows = []
+    header += ["win_rate", "draw_rate", "population_version", *STAMP_COLUMNS]
+    rows, misplaced = [], any(section.other_rules for section in card.by_players.values())
     for players, section in card.by_players.items():
+        other_rules = section.other_rules if misplaced else None
+        version = documents.label_columns(card.bot_versions, other_rules, bot=card.bot)
         stamp = [card.population_version, *documents.stamp(section.rules.id, card.seed)]
         for name, score in _scores(section).items():
             games = section.games * (1 if name in section.opponents else len(section.opponents))
             metrics = [score.mean_return, *score.interval, score.win_rate, score.draw_rate]
             rows.append([card.bot, players, name, games, *metrics, *stamp, *version.values()])
-    return documents.to_csv(header, rows)
+    return documents.to_csv([*header, *version], rows)
 
 
 def _page(card: Scorecard) -> str:

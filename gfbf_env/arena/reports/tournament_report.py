@@ -7,6 +7,7 @@ from gfbf_env.arena.reports.documents import STAMP_COLUMNS, VERSIONS, ReportTabl
 from gfbf_env.arena.reports.plots import bar_plot, heat_map
 from gfbf_env.arena.text_usage import describe_usage
 from gfbf_env.arena.tournament_result import Tournament
+from gfbf_env.bots.other_rules import describe_other_rules
 
 FILES = ("tournament.json", "matrix.csv", "ratings.csv", "report.html")
 
@@ -19,7 +20,8 @@ def render(result: Tournament) -> dict[str, str]:
 def summary(result: Tournament) -> str:
     versions = result.bot_versions.items()
     champions = "".join(f"; {name} is {version}" for name, version in versions if name != version)
-    usage = "".join(f". {line}" for line in describe_usage(result.text_usage))
+    notes = [*describe_other_rules(result.other_rules), *describe_usage(result.text_usage)]
+    usage = "".join(f". {line}" for line in notes)
     return (
         f"{result.rules.num_players} players, {result.games:,} games a pairing, "
         f"{result.total_games:,} in all; rules {result.rules.id}, seed {result.seed}, {VERSIONS}"
@@ -79,7 +81,9 @@ def _matrix_csv(result: Tournament) -> str:
     stamp, rows = documents.stamp(result.rules.id, result.seed), []
     for (i, bot), (j, against) in itertools.permutations(enumerate(result.bots), 2):
         metrics = [result.matrix[i][j], *result.intervals[i][j], result.draw_rates[i][j]]
-        versions = documents.version_columns(result.bot_versions, bot=bot, against=against)
+        versions = documents.label_columns(
+            result.bot_versions, result.other_rules or None, bot=bot, against=against
+        )
         rows.append([bot, against, result.games, *metrics, *stamp, *versions.values()])
     header = ["bot", "against", "games", "mean_return", "low", "high", "draw_rate"]
     return documents.to_csv([*header, *STAMP_COLUMNS, *versions], rows)
@@ -91,7 +95,7 @@ def _ratings_csv(result: Tournament) -> str:
     rows = []
     for name in _ranked(result):
         rating = [result.rating_method, result.ratings[name], *_rating_details(result, name)]
-        version = documents.version_columns(result.bot_versions, bot=name)
+        version = documents.label_columns(result.bot_versions, result.other_rules or None, bot=name)
         rows.append([name, *rating, *stamp, *version.values()])
     header = ["bot", "rating_method", "rating", *details]
     return documents.to_csv([*header, *STAMP_COLUMNS, *version], rows)
@@ -105,7 +109,7 @@ def _page(result: Tournament) -> str:
         plots.append(bar_plot("Nash rating", {name: result.nash_ratings[name] for name in ranked}))
     note = f"{_matrix_meaning(result)} Below it, the 95% interval."
     cross_play = heat_map(result.bots, result.matrix, result.intervals)
-    digests = [[name, digest[:16]] for name, digest in result.fingerprints.items()]
+    digests = [[name, (digest or "none")[:16]] for name, digest in result.fingerprints.items()]
     sections = [
         documents.html_table(ratings, *plots),
         documents.html_section("Cross-play", note, cross_play),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gfbf_env.bots.mixtures import all_members
 from gfbf_env.bots.protocol import LoadedBot, View
 from gfbf_env.bots.text.answers import Answer, BadAnswerError
 from gfbf_env.bots.text.calls import Call, CallLog, digest
@@ -156,25 +157,13 @@ class _Player:
         return self._rest_of_stack.pop(0)
 
 
-def innermost_policy(bot: LoadedBot) -> object:
-    """A bot file's `make_bot()` may return a bot that is loaded already."""
-    return innermost_policy(bot.policy) if isinstance(bot.policy, LoadedBot) else bot.policy
-
-
 def text_policy(bot: LoadedBot) -> TextPolicy | None:
-    policy = innermost_policy(bot)
-    return policy if isinstance(policy, TextPolicy) else None
+    return bot.policy if isinstance(bot.policy, TextPolicy) else None
 
 
 def text_policies(bots: Iterable[LoadedBot]) -> dict[TextPolicy, str]:
     """Each text policy among the bots and their members, with its bot's name."""
-    found = {}
-    for bot in bots:
-        if policy := text_policy(bot):
-            found[policy] = bot.name
-        inner = [bot.policy] if isinstance(bot.policy, LoadedBot) and not policy else []
-        found |= text_policies([member for member, _ in bot.members] or inner)
-    return found
+    return {policy: each.name for each in all_members(list(bots)) if (policy := text_policy(each))}
 
 
 def calls_a_model(*bots: LoadedBot) -> bool:
