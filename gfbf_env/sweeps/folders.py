@@ -53,6 +53,11 @@ def check_folder(folder: Path, plan: Plan, resume: bool) -> None:
     if (folder / PLAN_FILE).exists():
         if difference := _difference(_read_plan(folder / PLAN_FILE), plan):
             raise ValueError(f"{folder} holds another sweep: {difference}")
+        for job in list_jobs(folder, plan):
+            if (job.folder / folders.CONFIG_FILE).exists() and (
+                changed := _changed(folders.read_run_config(job.folder), job.config)
+            ):
+                raise ValueError(f"{job.folder} holds another run, which differs in {changed}")
     else:
         refuse_occupied(folder, folders.RUN_FILES, what="a training run")
         refuse_occupied(folder, (*RESULT_FILES, RUNS_FOLDER))
@@ -91,11 +96,14 @@ def _difference(saved: Plan, asked: Plan) -> str | None:
     if any(seed not in asked.seeds for seed in saved.seeds):
         return f"its seeds are {brief(saved.seeds)}. You may add seeds, but not drop any"
     for name, config in asked.variants.items():
-        old, new = saved.variants[name].to_dict(), config.to_dict()
-        changed = [k for k in new if new[k] != old.get(k) and k not in _MAY_CHANGE_ON_RESUME]
-        if changed:
-            return f"{brief(name)} differs in {', '.join(changed)}"
+        if changed := _changed(saved.variants[name], config):
+            return f"{brief(name)} differs in {changed}"
     return None
+
+
+def _changed(saved: RunConfig, asked: RunConfig) -> str:
+    old, new = saved.to_dict(), asked.to_dict()
+    return ", ".join(k for k in new if new[k] != old.get(k) and k not in _MAY_CHANGE_ON_RESUME)
 
 
 def _slug(name: str) -> str:

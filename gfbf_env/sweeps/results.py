@@ -11,7 +11,9 @@ from pathlib import Path
 from pydantic import JsonValue
 from scipy.special import stdtrit
 
+from gfbf_env.arena.evaluation import evaluate
 from gfbf_env.arena.reports.documents import ReportTable, span, to_csv, to_json
+from gfbf_env.bots.loading import BOT_FILE
 from gfbf_env.learn import folders
 from gfbf_env.support.files import write_atomically
 from gfbf_env.support.version import ENV_VERSION, __version__
@@ -114,12 +116,24 @@ def summary_table(result: Sweep) -> ReportTable:
 
 
 def _read_run(job: Job, error: str | None) -> SweepRun:
-    score = None if error else read_score(job.folder)
-    if score is None:
-        metrics, error = {}, error or f"its {folders.SCORE_FILE} cannot be read"
-    else:
-        metrics = score | _last_scores(job.folder)
+    metrics: dict[str, float] = {}
+    try:
+        if error is None:
+            metrics = _final_score(job) | _last_scores(job.folder)
+    except ValueError as failure:
+        error = str(failure)
     return SweepRun(job.variant, job.config.seed, job.folder, job.config.rules.id, metrics, error)
+
+
+def _final_score(job: Job) -> dict[str, float]:
+    """Played again where the bot is still there, since nothing ties the saved score to it."""
+    bot, config, saved = job.folder / BOT_FILE, job.config, read_score(job.folder)
+    if saved is None:
+        raise ValueError(f"its {folders.SCORE_FILE} cannot be read")
+    if not bot.exists():
+        return saved
+    score = evaluate(bot, games=config.eval_games, seed=config.seed, rules=config.rules)
+    return {name: getattr(score, name) for name in _AGAINST_HEURISTIC}
 
 
 def _last_scores(run: Path) -> dict[str, float]:

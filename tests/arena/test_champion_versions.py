@@ -27,12 +27,6 @@ def play_scorecard(bot, **options):
     return benchmark(bot, **SHORT, **options)
 
 
-def as_the_first_release_wrote(file):
-    saved = json.loads(file.read_text())
-    del saved["names_champion"]
-    file.write_text(json.dumps(saved))
-
-
 def read_csv(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
@@ -48,11 +42,8 @@ def test_champion_is_the_newest_version_and_v1_stays(release_v2):
 
 @pytest.mark.parametrize("play", [play_tournament, play_scorecard])
 @pytest.mark.parametrize("folder", ["out", "{id}"])
-@pytest.mark.parametrize("first_release", [False, True])
-def test_a_saved_result_keeps_its_champion(play, folder, first_release, tmp_path, release_v2):
+def test_a_saved_result_keeps_its_champion(play, folder, tmp_path, release_v2):
     before, reports = play("champion", out=tmp_path / folder), []
-    if first_release:
-        as_the_first_release_wrote(before.out / "journal.json")
     release_v2()
     with pytest.warns(UserWarning, match="'champion' meant champion-v1"):
         after = play("champion", out=tmp_path / folder, progress=lambda *r: reports.append(r))

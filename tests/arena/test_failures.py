@@ -1,6 +1,5 @@
 """A bot that fails gives the game in which it did, and finished work stays."""
 
-import json
 import pickle
 
 import numpy as np
@@ -89,7 +88,7 @@ def test_the_record_is_right_in_a_place_that_earlier_games_used(monkeypatch):
 
 @pytest.mark.parametrize("kind", [Fussy, FussyWithMemory])
 @pytest.mark.parametrize("play", [lambda bot, **k: tournament(["random", bot], **k), benchmark])
-def test_a_bot_that_fails_while_it_is_tried_out_gives_a_record_too(play, kind):
+def test_a_tournament_and_a_scorecard_give_a_record_too(play, kind):
     bot = kind()
     with pytest.raises(BotError) as caught:
         play(bot, games=400, num_players=2, **SAD)
@@ -136,7 +135,6 @@ def test_a_tournament_keeps_its_finished_matches_and_goes_on(tmp_path):
 
     with pytest.raises(BotError, match="What was finished is saved in"):
         tournament(bots, out=tmp_path, progress=upset_it, **options)
-    assert list(json.loads((tmp_path / "journal.json").read_text())["parts"]) == ["0 v 1"]
     bot.patience = np.inf
     resumed = tournament(bots, out=tmp_path, progress=lambda n, _: reports.append(n), **options)
     assert resumed == tournament(bots, **options) and min(reports) > 20

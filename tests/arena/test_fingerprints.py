@@ -1,16 +1,29 @@
-"""A saved result knows its bots again, at little cost to them."""
+"""A saved match is reused only for a bot that is shown to be the same."""
 
 import json
+import os
 import shutil
-import warnings
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
-from paths import FORMATS
+from paths import FORMATS, ROOT
 
-from gfbf_env import benchmark, evaluate, tournament
+from gfbf_env import Rules, benchmark, evaluate, load_bot, mixture, text_bot, tournament
+from gfbf_env.arena.fingerprints import fingerprint
+from gfbf_env.bots.champion import FOLDER
 
 SHORT = {"games": 4, "num_players": 2, "goods_to_win": 2, "max_rounds": 8}
+RARE = {"odds": 1.0}
+
+
+def weighted(masks, odds):
+    weights = masks * [odds, 1, 1, 1, 1, 1, 1]
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 class Seeded:
@@ -29,24 +42,39 @@ class Seeded:
         return legal[0] if self.rng.random() < self.eagerness else legal[-1]
 
 
-class Unseeded(Seeded):
-    def new_player(self, rng):
-        return super().new_player(np.random.default_rng())
+class Holding:
+    """Never uses what it holds, so no answer of its could show a change."""
 
+    def __init__(self, thing):
+        self.thing = thing
 
-class OwnSeed(Seeded):
-    def __init__(self):
-        super().__init__()
-        self.rng = np.random.default_rng(5)
-
-    def new_player(self, rng):
-        return self
-
-
-class Noisy:
     def probabilities(self, observations, masks):
-        weights = masks * np.random.default_rng().uniform(1, 2, masks.shape)
-        return weights / weights.sum(axis=1, keepdims=True)
+        return weighted(masks, RARE["odds"])
+
+
+class Secretive(Holding):
+    def __getstate__(self):
+        return {}
+
+
+class Vouched(Holding):
+    def identity(self):
+        return "version 1"
+
+
+def mark(bot):
+    return fingerprint(load_bot(bot), Rules())
+
+
+def closure(number):
+    return lambda: number
+
+
+def layer(number):
+    torch = pytest.importorskip("torch")
+    network = torch.nn.Sequential(torch.nn.Linear(2, 2, bias=False), torch.nn.ReLU())
+    torch.nn.init.constant_(network[0].weight, number)
+    return network
 
 
 def play_tournament(bot, **options):
@@ -65,87 +93,125 @@ every_result = pytest.mark.parametrize("play", [play_tournament, play_scorecard]
 every_folder = pytest.mark.parametrize("folder", ["out[1]", "{id}"])
 
 
-@pytest.mark.parametrize(("games", "most"), [(2, 1.7), (10, 1.3), (60, 1.2)])
-@pytest.mark.parametrize("max_rounds", [6, 200])
-def test_a_bot_with_memory_is_asked_little_more_than_its_games_ask(games, most, max_rounds):
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: Holding(np.full(3, n)),
+        lambda n: Holding({"deep": [{n, "a"}]}),
+        lambda n: Holding(closure(n)),
+        lambda n: Holding(np.random.default_rng(n)),
+        lambda n: Holding(layer(n)),
+        lambda n: Holding(type("Settings", (), {"odds": n})),
+        lambda n: Holding(load_bot(f"champion-v{n}")),
+        lambda n: Holding(load_bot("heuristic", goods_to_win=n + 1)),
+        lambda n: Secretive(n),
+        lambda n: mixture([(Holding(n), 1), ("random", 1)]),
+    ],
+)
+def test_a_fingerprint_covers_all_that_a_bot_holds(make):
+    assert None is not mark(make(1)) == mark(make(1)) != mark(make(2))
+
+
+def test_a_fingerprint_covers_the_variables_that_its_code_uses(monkeypatch):
+    before = mark(Holding(0))
+    monkeypatch.setitem(RARE, "unused", 1)
+    assert mark(Holding(0)) not in (before, None)
+
+
+@pytest.mark.parametrize(
+    "thing",
+    [
+        lambda: open("weights").read(),  # noqa: PTH123, SIM115
+        lambda: Path("weights").read_text(),
+        lambda path: path.read_bytes(),
+        lambda: np.load("weights"),
+        np.loadtxt,
+        lambda: os.environ["ODDS"],
+        lambda: socket.gethostname(),
+        lambda: __import__("helper"),
+        lambda: load_bot("bot.onnx"),
+        threading.Lock(),
+        text_bot(lambda messages: "[flip]"),
+    ],
+)
+def test_a_bot_that_can_reach_outside_has_none_unless_it_is_vouched_for(thing):
+    assert mark(Holding(thing)) is None
+    assert mark(mixture([(Holding(thing), 1), ("random", 1)])) is None
+    assert mark(Vouched(thing)) == mark(Vouched(None)) is not None
+
+
+def test_a_files_fingerprint_is_the_same_in_another_process():
+    files = [str(ROOT / "agents" / name) for name in ("my_agent.py", "search_agent.py")]
+    code = f"import {__name__} as m; print([m.mark(file) for file in {files}])"
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    assert printed.strip() == str([mark(file) for file in files]) and "None" not in printed
+
+
+@pytest.mark.parametrize("edited", ["bot.py", "helper.py", "prompt.txt"])
+@pytest.mark.parametrize("made", ["Bot()", "gfbf_env.text_bot(lambda _: PROMPT, name='mine')"])
+def test_a_files_fingerprint_covers_what_it_imports_and_loads(tmp_path, edited, made):
+    (tmp_path / "helper.py").write_text("ODDS = 1\n")
+    (tmp_path / "prompt.txt").write_text("[flip]")
+    (tmp_path / "bot.py").write_text(
+        "import gfbf_env, helper, pathlib\n"
+        "PROMPT = pathlib.Path(__file__).with_name('prompt.txt').read_text()\n"
+        "class Bot:\n"
+        "    def probabilities(self, rows, masks): return helper.ODDS, PROMPT\n"
+        f"def make_bot(): return {made}\n"
+    )
+    before = mark(tmp_path / "bot.py")
+    assert before == mark(tmp_path / "bot.py") is not None
+    with (tmp_path / edited).open("a") as file:
+        file.write("ODDS = 2")
+    assert mark(tmp_path / "bot.py") not in (before, None)
+
+
+def test_a_file_that_loads_a_network_has_that_networks_fingerprint(tmp_path):
+    network = tmp_path / "bot.onnx"
+    source = f"import gfbf_env\nmake_bot = lambda: gfbf_env.load_bot({str(network)!r})"
+    (tmp_path / "bot.py").write_text(source)
+    for version in ("champion-v1", "champion-v2"):
+        shutil.copy(FOLDER / f"{version}-4p.onnx", network)
+        assert mark(tmp_path / "bot.py") == mark(version)
+
+
+def test_a_tournament_asks_a_bot_nothing_but_its_games():
     alone, entered = Seeded(), Seeded()
-    options = {"games": games, "num_players": 2, "max_rounds": max_rounds}
-    evaluate(alone, "heuristic", **options)
-    tournament([entered, "heuristic"], **options)
-    assert alone.calls < entered.calls < most * alone.calls
+    evaluate(alone, "heuristic", **SHORT)
+    tournament([entered, "heuristic"], **SHORT)
+    assert alone.calls == entered.calls
 
 
 @every_result
 @every_folder
-@pytest.mark.parametrize("kind", [Seeded, OwnSeed])
-def test_a_seeded_bot_resumes_without_a_word(play, folder, kind, tmp_path):
-    first, again = play(kind(), out=tmp_path / folder), kind()
-    with warnings.catch_warnings(action="error"):
-        assert play(again, out=tmp_path / folder, progress=never) == first
-    assert again.calls <= 12
+def test_the_same_bot_is_not_played_again(play, folder, tmp_path):
+    first = play(Seeded(), out=tmp_path / folder)
+    assert play(Seeded(), out=tmp_path / folder, progress=never) == first
+    assert not (first.out / "earlier").exists()
 
 
 @every_result
-@pytest.mark.parametrize("kind", [Unseeded, Noisy])
-def test_an_unseeded_bot_resumes_with_a_warning(play, kind, tmp_path):
-    first = play(kind(), out=tmp_path, games=50)
-    with pytest.warns(UserWarning, match="answers differently each time"):
-        assert play(kind(), out=tmp_path, games=50, progress=never) == first
+@every_folder
+@pytest.mark.parametrize("shown", [True, False])
+def test_a_changed_bot_plays_again_and_the_old_report_is_kept(play, folder, shown, tmp_path):
+    def bot(eagerness):
+        made = Seeded(eagerness)
+        made.lock = None if shown else threading.Lock()
+        return made
 
-
-@pytest.mark.parametrize("kind", [Unseeded, Noisy])
-def test_under_an_id_a_name_alone_opens_only_an_unfinished_result(kind, tmp_path):
-    def interrupt(done, total):
-        if done > total / 2:
-            raise KeyboardInterrupt
-
-    options, reports = {"out": tmp_path / "{id}", "games": 50}, []
-    with pytest.raises(KeyboardInterrupt):
-        play_tournament(kind(), progress=interrupt, **options)
-    with pytest.warns(UserWarning, match="only its name"):
-        first = play_tournament(kind(), progress=lambda done, _: reports.append(done), **options)
-    assert list(tmp_path.iterdir()) == [first.out] and min(reports) > 50
-    assert play_tournament(kind(), **options).out != first.out
+    first = play(bot(1), out=tmp_path / folder)
+    report = (first.out / "report.html").read_bytes()
+    assert play(bot(0), out=tmp_path / folder) == play(bot(0)) != first
+    assert report in [file.read_bytes() for file in tmp_path.rglob("report.html")]
 
 
 @every_result
-def test_a_seeded_bot_that_has_changed_is_another_bot(play, tmp_path):
-    first = play(Seeded(0.9), out=tmp_path / "{id}")
-    assert play(Seeded(0.1), out=tmp_path / "{id}").out != first.out
-    with pytest.raises(ValueError, match="another result.*bot"):
-        play(Seeded(0.1), out=first.out)
-
-
-def test_an_unseeded_bot_does_not_pass_for_one_of_another_class_name_or_file(tmp_path):
-    options = SHORT | {"games": 100, "max_rounds": 3}  # enough moves that no two tries agree
-
-    def enter(bot, name="mine", folder="objects"):
-        return tournament({name: bot, "other": "random"}, out=tmp_path / folder, **options)
-
-    enter(Unseeded())
-    for bot, name in [(type("Other", (Unseeded,), {})(), "mine"), (Unseeded(), "yours")]:
-        with pytest.raises(ValueError, match="another result"):
-            enter(bot, name)
-    file = tmp_path / "bot.py"
-    file.write_text(f"from {__name__} import Unseeded as make_bot")
-    first = enter(file, folder="{id}")
-    with pytest.warns(UserWarning, match="only its file"):
-        assert enter(file, folder="{id}").out == first.out
-    file.write_text(file.read_text() + "  # edited")
-    with pytest.raises(ValueError, match="another result"):
-        enter(file, folder=first.out)
-
-
-@every_result
-@pytest.mark.parametrize("kind", [Seeded, OwnSeed])
-def test_what_release_0_1_began_with_a_bot_with_memory_resumes(play, kind, tmp_path):
+def test_what_release_0_1_began_with_a_bot_with_memory_goes_on(play, tmp_path):
     """The samples are its journals of these very calls. The tournaments were stopped early."""
     shutil.copytree(FORMATS / "memory-bots-0.1", tmp_path, dirs_exist_ok=True)
-    options = {"out": tmp_path / "{id}", "num_players": 3}
     journals = {file.parent: json.loads(file.read_text()) for file in tmp_path.glob("*/*.json")}
-    result = play(kind(), **options)
-    parts = json.loads((result.out / "journal.json").read_text())["parts"]
-    assert journals[result.out]["parts"].items() <= parts.items()
-    assert play(kind(), progress=never, **options) == result
-    with pytest.raises(ValueError, match="another result"):
-        play(Seeded(0.1), **options | {"out": result.out})
+    wanted = play(Seeded(), num_players=3)
+    command = "tournament" if play is play_tournament else "benchmark"
+    folders = [each for each, saved in journals.items() if saved["identity"]["command"] == command]
+    assert [play(Seeded(), out=each, num_players=3) for each in folders] == [wanted] * 2

@@ -48,8 +48,10 @@ def test_saved_games_stay_when_a_bot_is_added(tmp_path):
     tournament(BOTS[:3], **options)
     before = {file: file.read_bytes() for file in tmp_path.glob("games/*/*.json")}
     tournament(BOTS, **options)
-    assert all(file.read_bytes() == data for file, data in before.items())
-    assert len(list(tmp_path.glob("games/mixed-tables-of-4/*.json"))) == 2
+    for file, data in before.items():
+        moved = tmp_path / "earlier/1" / file.relative_to(tmp_path)
+        assert (moved if "mixed" in file.parent.name else file).read_bytes() == data
+    assert len(list(tmp_path.glob("games/mixed-tables/*.json"))) == 2
 
 
 def test_a_tournament_of_the_first_release_takes_one_more(tmp_path, matches):

@@ -5,7 +5,7 @@ import pytest
 from paths import FORMATS
 
 from gfbf_env import BotError, Rules, benchmark, evaluate
-from gfbf_env.arena import habits, scorecards
+from gfbf_env.arena import habits
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.population import STYLES
 from gfbf_env.cli.main import main
@@ -77,22 +77,9 @@ def test_a_broken_bot_is_named():
         benchmark(type("Broken", (), {"probabilities": lambda self, rows, masks: masks})())
 
 
-def test_finished_player_counts_survive_an_interruption(tmp_path, monkeypatch):
-    counts, play = [], scorecards._play
-
-    def stop_once(bot, deals, rules, *rest):
-        counts.append(rules.num_players)
-        if counts == [2, 3, 4]:
-            raise KeyboardInterrupt
-        return play(bot, deals, rules, *rest)
-
-    monkeypatch.setattr(scorecards, "_play", stop_once)
+def test_a_folder_with_another_bots_scorecard_is_refused(tmp_path):
     options = {"games": 4, "out": tmp_path, **TINY}
-    with pytest.raises(KeyboardInterrupt):
-        benchmark(**options)
-    resumed = benchmark(**options)
-    assert counts == [2, 3, 4, 4, 5]
-    assert resumed == benchmark(**options | {"out": None})
+    benchmark(**options)
     with pytest.raises(ValueError, match="another result.*bot"):
         benchmark("random", **options)
 

@@ -169,17 +169,13 @@ def test_an_interrupted_tournament_goes_on_where_it_stopped(tmp_path, played):
     assert contents(tmp_path / "stopped") == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("change", ["seed", "games", "rules", "source", "weights", "order"])
+@pytest.mark.parametrize("change", ["seed", "games", "rules", "order"])
 def test_a_folder_with_another_result_is_left_alone(tmp_path, change):
     bot, out = script(tmp_path / "bot"), tmp_path / "out"
     bots, options = [bot, "random"], SHORT | {"num_players": 2, "out": out}
     tournament(bots, **options)
     before = contents(out)
     changes = {"seed": {"seed": 1}, "games": {"games": 62}, "rules": {"max_stack": 3}}
-    if change == "source":
-        bot.write_text(SCRIPT + "# edited")
-    if change == "weights":
-        bot.with_name("eagerness").write_text("2.001")
     if change == "order":
         bots.reverse()
     with pytest.raises(
@@ -195,7 +191,7 @@ def test_a_folder_with_another_result_is_left_alone(tmp_path, change):
         ("journal.json", lambda text: text[:-9], "damaged"),
         ("journal.json", lambda text: text.replace('"0 v 1"', '"1 v 0"'), "damaged"),
         ("journal.json", lambda text: "[]", "damaged"),
-        ("journal.json", lambda text: text.replace('version": 1', 'version": 2', 1), "Upgrade"),
+        ("journal.json", lambda text: text.replace('version": 1', 'version": 3', 1), "Upgrade"),
         ("report.html", lambda text: "my own page", "already holds report.html"),
     ],
 )

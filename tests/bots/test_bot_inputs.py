@@ -99,7 +99,7 @@ def test_loading_again_with_no_rules_keeps_those_that_it_has():
     assert load_bot(bot) is load_bot(bot, goods_to_win=2) is bot
 
 
-def test_a_loaded_champion_stays_itself_and_warns():
+def test_a_champion_loaded_for_some_rules_stays_itself_and_warns():
     bot = load_bot("champion", num_players=3)
     with pytest.warns(UserWarning, match="trained under Rules\\(num_players=3\\)"):
         assert load_bot(bot, num_players=5) is bot

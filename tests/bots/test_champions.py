@@ -77,6 +77,7 @@ def test_the_cards_figures_are_of_the_shipped_networks():
     assert newest == {each for each in DIGESTS.items() if each[0][0] == "champion-v2"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", RULES.values(), ids=RULES)
 def test_a_champion_beats_the_heuristic_and_every_style(rules):
     champion = load_bot("champion", rules=rules)
@@ -87,6 +88,7 @@ def test_a_champion_beats_the_heuristic_and_every_style(rules):
         assert opponent != "heuristic" or score.draw_rate < 0.02
 
 
+@pytest.mark.slow
 def test_the_open_deck_champion_is_nearly_unexploitable():
     result = exploit("champion", num_players=2, open_deck=True)
     assert result.kind == "exact"

@@ -3,13 +3,15 @@
 import copy
 import multiprocessing
 import pickle
+import sys
+import types
 from concurrent.futures import ProcessPoolExecutor
 
 import gymnasium
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
-from gfbf_env import BotError, evaluate, load_bot
+from gfbf_env import evaluate, load_bot
 
 POLICY = """
 import dataclasses, threading
@@ -80,15 +82,52 @@ def test_a_copy_has_the_bots_present_state_as_its_own(tmp_path, clone):
     assert (twin.policy.flip, twin.digest, twin.name) == (2, bot.digest, bot.name)
 
 
-def test_a_bot_that_cannot_be_pickled_is_made_again_with_a_warning(tmp_path):
+def test_a_bot_that_cannot_be_pickled_is_made_again(tmp_path):
     bot = load_bot(write(tmp_path, "locked"))
-    with pytest.warns(UserWarning, match="locked.py cannot be pickled.*make_bot\\(\\) again"):
-        twin = pickle.loads(pickle.dumps(bot))
+    twin = pickle.loads(pickle.dumps(bot))
     assert evaluate(twin, games=8) == evaluate(bot, games=8)
 
 
-def test_a_player_that_cannot_be_pickled_names_its_file(tmp_path):
+def test_a_player_is_pickled_in_the_middle_of_its_game(tmp_path):
     player = load_bot(write(tmp_path, "memory")).new_player(0)
-    player._player.turns = (each for each in ())
-    with pytest.raises(BotError, match="memory.py cannot be pickled"):
-        pickle.dumps(player)
+    player._player.turns = 99
+    assert pickle.loads(pickle.dumps(player))._player.turns == 99
+
+
+HELPED = {
+    "at the top": "import helper\ndef odds(): return helper.ODDS",
+    "when it plays": "def odds():\n    from helper import ODDS\n    return ODDS",
+    "by name": "import importlib\nH = importlib.import_module('helper')\nodds = lambda: H.ODDS",
+    "in a package": "from parts.inner import odds",
+    "on a path that it adds": (
+        "import sys\nsys.path.insert(0, __file__.removesuffix('bot.py') + 'lib')\n"
+        "from far import ODDS\nodds = lambda: ODDS"
+    ),
+}
+
+
+def write_helped(folder, imports, odds):
+    files = dict.fromkeys(["helper.py", "parts/values.py", "lib/far.py"], f"ODDS = {odds}")
+    files["parts/inner.py"] = "def odds():\n    from . import values\n    return values.ODDS"
+    files["bot.py"] = f"{imports}\n{POLICY}    bot = Eager(1); bot.odds = odds; return bot"
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder / "bot.py"
+
+
+@pytest.mark.parametrize("imports", HELPED.values(), ids=HELPED)
+def test_each_file_has_its_own_helpers_as_they_are_now(tmp_path, imports, monkeypatch):
+    programs_own = types.ModuleType("helper")
+    monkeypatch.setitem(sys.modules, "helper", programs_own)
+    bots = [load_bot(write_helped(tmp_path / name, imports, n)) for n, name in enumerate("ab")]
+    assert [bot.policy.odds() for bot in bots] == [0, 1]
+    bots.append(load_bot(write_helped(tmp_path / "a", imports, 2)))
+    assert [bot.policy.odds() for bot in bots] == [0, 1, 2]
+    assert sys.modules["helper"] is programs_own
+
+
+def test_a_pickle_carries_the_helpers_that_the_bot_was_loaded_with(tmp_path):
+    bot = load_bot(write_helped(tmp_path, HELPED["at the top"], 1))
+    load_bot(write_helped(tmp_path, HELPED["at the top"], 2))
+    assert pickle.loads(pickle.dumps(bot)).policy.odds() == 1

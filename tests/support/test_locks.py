@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from writers import WRITERS
 
-from gfbf_env.support.locks import LOCK_FILE, lock_folder, lock_new_folder
+from gfbf_env.support.locks import LOCK_FILE, MARKER_FILE, lock_folder, lock_new_folder
 
 HOLDER = """
 import pathlib, sys
@@ -100,15 +100,35 @@ def test_only_folders_that_it_made_and_left_empty_are_removed(tmp_path):
     assert list(tmp_path.rglob("*")) == [tmp_path / "mine"]
 
 
-@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
-def test_a_file_system_without_locks_is_used_with_a_warning(tmp_path, monkeypatch, code):
+@pytest.fixture(params=[errno.ENOSYS, errno.ENOLCK, errno.EINVAL])
+def no_locks(request, monkeypatch):
     def refuse(*_):
-        raise OSError(code, os.strerror(code))
+        raise OSError(request.param, os.strerror(request.param))
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
-    with pytest.warns(UserWarning, match="has no locks"):
-        WRITERS["tournament"](tmp_path)
-    assert (tmp_path / "report.html").exists() and not (tmp_path / LOCK_FILE).exists()
+
+
+def test_a_file_system_without_locks_still_has_one_writer(tmp_path, no_locks):
+    with lock_folder(tmp_path):
+        for write in [*WRITERS.values()] * 2:
+            with pytest.raises(FileExistsError, match="is in use"):
+                write(tmp_path)
+    assert not list(tmp_path.iterdir())
+    assert WRITERS["tournament"](tmp_path).out == tmp_path
+
+
+def test_without_locks_a_killed_writer_is_taken_over(tmp_path, no_locks):
+    holding = HOLDER.replace(
+        "with", "import fcntl, os; fcntl.flock = lambda *_: os.close(-1)\nwith"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", holding, tmp_path], **pipes) as holder:
+        assert holder.stdout.readline().strip() == b"holding"
+        with pytest.raises(ValueError, match="is in use.*delete"), lock_folder(tmp_path):
+            pass
+        holder.kill()
+    assert (tmp_path / MARKER_FILE).exists()
+    assert WRITERS["tournament"](tmp_path).out == tmp_path
 
 
 @pytest.mark.parametrize("writer", WRITERS)

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from paths import ROOT
 
-from gfbf_env import Rules, sweep
+from gfbf_env import Rules, evaluate, sweep
+from gfbf_env.bots.champion import FOLDER
 from gfbf_env.cli.main import main
 from gfbf_env.sweeps.folders import RESULT_FILES, list_jobs, write_plan
 from gfbf_env.sweeps.plans import make_plan, parse_axis
@@ -235,6 +236,20 @@ def test_a_folder_with_other_files_is_left_alone(name, text, cause):
     with pytest.raises((ValueError, FileExistsError), match=cause):
         sweep("quick", ".", resume=True)
     assert contents(Path()) == {Path(name): text.encode()}
+
+
+def test_a_runs_figure_is_that_of_the_bot_and_config_in_its_folder():
+    options = {"seeds": 1, "overrides": {"eval_games": 40}}
+    (job,) = pretend_finished(Path("out"), make_plan("quick", **options), [9.0])
+    bot = shutil.copy(FOLDER / "champion-v1-4p.onnx", job.folder / "bot.onnx")
+    (job.folder / "config.toml").write_text(job.config.to_toml())
+    (run,) = sweep("quick", "out", resume=True, **options).runs
+    assert run.figures["mean_return"] == evaluate(bot, games=40).mean_return
+
+    longer = job.config.model_copy(update={"moves": 2 * job.config.moves})
+    (job.folder / "config.toml").write_text(longer.to_toml())
+    with pytest.raises(ValueError, match="holds another run, which differs in moves"):
+        sweep("quick", "out", resume=True, **options)
 
 
 def test_resuming_says_when_it_found_no_sweep(finished, capsys):
