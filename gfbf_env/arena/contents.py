@@ -12,7 +12,7 @@ import pathlib
 import re
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from gfbf_env.bots.protocol import BotError, LoadedBot
@@ -52,7 +52,7 @@ class _Walk:
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
         self._seen: dict[int, tuple[int, object]] = {}  # it is kept, so that its id is not reused
-        self._members = functools.cache(_members)
+        self._members: Callable[[type], list[object]] = functools.cache(_members)
 
     def add(self, thing: Any) -> None:
         if type(thing) in _ATOMS:

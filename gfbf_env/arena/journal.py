@@ -114,7 +114,8 @@ def _from_format_1(saved: dict[str, Any], folder: Path) -> dict[str, Any] | None
         elif not is_tournament and name in settings["rules"]:
             mark = marks[settings["rules"].index(name)]
             parts.append({"key": part_key(name, [mark]), "value": value})
-    report, names = folder / ("tournament.json" if is_tournament else "scorecard.json"), []
+    report = folder / ("tournament.json" if is_tournament else "scorecard.json")
+    names: list[str] = []
     if report.exists():
         result = json.loads(report.read_bytes())
         names = result["bots"] if is_tournament else [result["bot"]] * len(found)

@@ -66,7 +66,8 @@ class Scorecard:
         sections: dict[str, JsonValue] = {}
         for players, section in self.by_players.items():
             own = dataclasses.asdict(section) | provenance(section.rules) | stamp
-            sections[str(players)] = other_rules_entry(own.pop("other_rules")) | own
+            del own["other_rules"]
+            sections[str(players)] = own | other_rules_entry(section.other_rules)
         return {
             "format_version": RESULT_FORMAT,
             "bot": self.bot,
