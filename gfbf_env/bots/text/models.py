@@ -34,9 +34,11 @@ class FunctionModel:
     """Its name is the user's word for what it is. In a bot file, its code counts too."""
 
     def __init__(self, complete: Complete, name: str | None) -> None:
-        self._complete = complete
-        in_file = inspect.isfunction(complete) and str(complete.__module__).startswith("gfbf_bot_")
-        self._identity = name and [name, inspect.getsource(complete) if in_file else ""]
+        self._complete, self._identity = complete, name
+        if name and inspect.isfunction(complete) and "gfbf_bot_" in str(complete.__module__):
+            code = complete.__code__
+            values = [each for each in code.co_consts if isinstance(each, str | int | float)]
+            self._identity = repr([name, code.co_code, code.co_names, values])
 
     def identity(self) -> object:
         return self._identity

@@ -29,7 +29,7 @@ def usage(bot, games=8):
 def write_bot(folder, body, options):
     source = f"import gfbf_env\ndef complete(messages):\n    return {body!r}\n"
     source += f"def make_bot():\n    return gfbf_env.text_bot(complete, {options})\n"
-    (folder / "bot.py").write_text(source)
+    (folder / "bot.py").write_text(source, "utf-16")
 
 
 @pytest.mark.parametrize(
