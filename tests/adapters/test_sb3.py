@@ -134,7 +134,7 @@ def test_no_pickle_in_a_zip_is_run(tmp_path):
             archive.writestr("data", json.dumps(data))
             archive.writestr("policy.pth", content)
     export_bot(tmp_path / "data.zip", tmp_path / "bot.onnx")
-    with pytest.raises(ValueError, match="nor a whole Stable-Baselines3 model"):
+    with pytest.raises(ValueError, match="more than tensors"):
         export_bot(tmp_path / "weights.zip", tmp_path / "bot.onnx")
     assert not (tmp_path / "ran").exists()
 

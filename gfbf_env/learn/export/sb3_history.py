@@ -52,6 +52,20 @@ def was_normalised(last: Array | None, original: Array | None, value_based: bool
     return not value_based if last is None else not are_raw(last)
 
 
+def check_observations(last: Array | None, bounds: Array | None) -> None:
+    """Refuse a model whose last observations, or whose space's upper bounds, are not the game's."""
+    if last is not None and not are_raw(last):
+        changed = "last observations are"
+    elif bounds is not None and not np.array_equal(bounds, upper_bounds(len(bounds))):
+        changed = "observation space is"
+    else:
+        return
+    raise ValueError(
+        f"cannot export the model: its {changed} not the game's own, so a wrapper or its "
+        f"environment transforms them. {MOVE_IT_INSIDE}"
+    )
+
+
 def read_history(certain: Sequence[Rules], noted: object, last: Array | None) -> History:
     """`noted` is the rules attribute of the model's space, and `last` its last raw observations."""
     first = Rules(**json.loads(noted)) if isinstance(noted, str) else None
@@ -83,12 +97,7 @@ def choose_rules(history: History, options: Mapping[str, Any]) -> Rules:
             f"the model's last game had {history.players} players, so it did not play the rules "
             f"given, {given}"
         )
-    if history.first:
-        warn(f"the model was made for {history.first}, but the file says the rules given, {given}")
-    elif not options:
-        warn(f"the model does not hold its rules, so the file says {given}. If not, give them")
+    if history.first or not options:
+        known_of = f"was made for {history.first}" if history.first else "does not hold its rules"
+        warnings.warn(f"the model {known_of}, and the file says {given}", stacklevel=2)
     return given
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)

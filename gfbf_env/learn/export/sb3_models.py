@@ -11,16 +11,13 @@ from torch import Tensor, nn
 from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.layout import upper_bounds
 from gfbf_env.learn.export import modules
-from gfbf_env.learn.export.generators import borrowed_generators
+from gfbf_env.learn.export.graphs import is_unaltered
 from gfbf_env.learn.export.sb3_history import (
-    MOVE_IT_INSIDE,
     History,
-    are_raw,
+    check_observations,
     level_of,
     read_history,
-    warn,
     was_normalised,
 )
 from gfbf_env.learn.export.writer import check_positions
@@ -32,7 +29,6 @@ if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecNormalize
 
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.")
-RECURRENT = "is recurrent, and a bot file holds no state"
 
 
 class Model(NamedTuple):
@@ -41,6 +37,27 @@ class Model(NamedTuple):
     observation: str
     history: History
     moves: int
+
+    @property
+    def state_size(self) -> int:
+        return self.actor.state_size if isinstance(self.actor, Recurrent) else 0
+
+
+class Recurrent(nn.Module):
+    """RecurrentPPO's actor, a turn at a time. The state is each layer's h, then each one's c."""
+
+    def __init__(self, before: nn.Module, lstm: nn.LSTM, after: nn.Module) -> None:
+        super().__init__()
+        self.before, self.lstm, self.after = before, lstm, after
+        self.state_size = 2 * lstm.num_layers * lstm.hidden_size
+
+    def forward(self, observations: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        parts, features = list(state.split(self.lstm.hidden_size, 1)), self.before(observations)
+        for layer, weights in enumerate(self.lstm.all_weights):
+            own = slice(layer, None, self.lstm.num_layers)
+            parts[own] = torch.lstm_cell(features, parts[own], *weights)
+            features = parts[layer]
+        return self.after(features), torch.cat(parts, 1)
 
 
 class _Normalise(nn.Module):
@@ -103,13 +120,15 @@ def from_model(model: "BaseAlgorithm") -> Model:
     if model.action_space != spaces.Discrete(ACTIONS):
         raise ValueError(f"the model's actions are {model.action_space}, not Discrete({ACTIONS})")
     level, env = level_of(model.observation_space.shape), model.get_env()
-    actor, value_based = _actor(model)
-    if env is not None:
-        with borrowed_generators(model.device):
-            check_wrappers(env, _is_masked(model), [model, model.policy])
     scalers = normalisers(env)
+    scaling = [_Normalise(each).to(model.device) for each in scalers]
+    layers, value_based = _actor(model)
+    if env is not None:
+        check_wrappers(env, _is_masked(model))
     history = _history(model, value_based, scalers)
-    actor = nn.Sequential(*(_Normalise(each).to(model.device) for each in scalers), actor)
+    actor: nn.Module = nn.Sequential(*scaling, *layers)
+    if lstm := getattr(model.policy, "lstm_actor", None):
+        actor = Recurrent(nn.Sequential(*scaling, layers[0]), lstm, nn.Sequential(*layers[1:]))
     return Model(actor, value_based, level, history, int(model.num_timesteps))
 
 
@@ -161,40 +180,40 @@ def _is_masked(model: "BaseAlgorithm") -> bool:
     return is_from_sb3(model.policy, "MaskableActorCriticPolicy")
 
 
-def _actor(model: "BaseAlgorithm") -> tuple[nn.Module, bool]:
-    """The module, and whether it gives action values."""
+def _actor(model: "BaseAlgorithm") -> tuple[list[nn.Module], bool]:
+    """The layers, and whether they give action values."""
     policy: Any = model.policy
-    if hasattr(policy, "lstm_actor"):
-        raise ValueError(f"cannot export a {type(model).__name__}: its policy {RECURRENT}")
-    if hasattr(policy, "quantile_net"):
-        network = policy.quantile_net
+    if hasattr(policy, "quantile_net") and _is_stock(network := policy.quantile_net):
         *hidden, last = network.quantile_net
-        return nn.Sequential(
-            _plain(network.features_extractor), *hidden, mean_of_quantiles(last)
-        ), True
+        return [_plain(network.features_extractor), *hidden, mean_of_quantiles(last)], True
     if hasattr(policy, "q_net"):
         network = policy.q_net
-        if _is_stock(network):
-            network = nn.Sequential(_plain(network.features_extractor), network.q_net)
-        return network, True
+        layers = [_plain(network.features_extractor), network.q_net]
+        return layers if _is_stock(network) else [network], True
     if not hasattr(policy, "action_dist"):
         raise ValueError(
             f"cannot export a {type(model).__name__}: its policy has neither an action "
-            "distribution, as PPO's has, nor action values, as DQN's has"
+            "distribution, as PPO's has, nor action values from a stock network, as DQN's has"
         )
-    if _is_stock(policy) and _is_stock(policy.mlp_extractor):
-        return nn.Sequential(*map(_plain, actor_of(model))), False
-    return _OwnLogits(policy), False
+    lstm = getattr(policy, "lstm_actor", None)
+    if all(map(_is_stock, filter(None, [policy, policy.mlp_extractor, lstm]))):
+        return list(map(_plain, actor_of(model))), False
+    if lstm:
+        raise ValueError(
+            f"cannot export the recurrent policy {type(policy).__name__}, which has code of its "
+            "own. Export a module with forward(x, state), and give state_size"
+        )
+    return [_OwnLogits(policy)], False
 
 
 def _is_stock(part: nn.Module) -> bool:
-    return type(part).__module__.startswith(_LIBRARIES)
+    return type(part).__module__.startswith((*_LIBRARIES, "torch.")) and is_unaltered(part)
 
 
 def _plain(layer: nn.Module) -> nn.Module:
     from stable_baselines3.common.torch_layers import FlattenExtractor
 
-    return layer.flatten if type(layer) is FlattenExtractor else layer
+    return layer.flatten if type(layer) is FlattenExtractor and _is_stock(layer) else layer
 
 
 def _history(model: "BaseAlgorithm", value_based: bool, scalers: list["VecNormalize"]) -> History:
@@ -202,30 +221,20 @@ def _history(model: "BaseAlgorithm", value_based: bool, scalers: list["VecNormal
     env, space = model.get_env(), model.observation_space
     last: Any = model._last_obs  # None until it has played in its present environment
     original: Any = model._last_original_obs
+    if scalers and not value_based and not np.issubdtype(space.dtype, np.floating):
+        raise ValueError(
+            f"cannot export the model: it acts on VecNormalize's fractions, but learned from them "
+            f"cut to {space.dtype}. Train it on with float32 observations"
+        )
     if scalers:
         last = None if last is None else getattr(scalers[0], "old_obs", None)
     elif model.get_vec_normalize_env() is None and was_normalised(last, original, value_based):
         raise ValueError("the model was trained under VecNormalize: load it with that as its env")
-    if last is not None and not are_raw(last):
-        raise ValueError(
-            "cannot export the model: its last observations are not the game's own, so a wrapper "
-            f"or its environment transforms them. {MOVE_IT_INSIDE}"
-        )
+    check_observations(last, getattr(space, "high", None) if env is None else None)
     noted = getattr(space, RULES_ATTRIBUTE, None)
-    bounds = getattr(space, "high", None), upper_bounds(space.shape[0])  # type: ignore[index]
-    if env is None and not np.array_equal(*bounds):  # type: ignore[arg-type]
-        warn(
-            "the model has no environment to check, and its observation space is not the game's. "
-            "If a wrapper transformed its observations, the bot differs from the model"
-        )
-    has_rules = env is not None and env.has_attr("rules")
-    present = env.get_attr("rules") if env is not None and has_rules else []
-    present = [each for each in dict.fromkeys(present) if isinstance(each, Rules)]
+    present = [] if env is None else list(dict.fromkeys(env.get_attr("rules")))
     history = read_history(present, noted, last)
     if present and model._last_obs is None and model.num_timesteps:
         # It was trained elsewhere, so these rules count only if nothing else is known.
-        first = history.first or present[0]
-        if first not in present:
-            warn(f"the model was made for the rules {first}, and is yet to play under {present[0]}")
-        return History(first=first)
+        return History(first=history.first or present[0])
     return history

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import pickle
 import pickletools
 import re
 import zipfile
@@ -15,10 +16,11 @@ from torch import Tensor, nn
 
 from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.onnx_file import MAX_BOT_BYTES
+from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.layout import SIZES, upper_bounds
-from gfbf_env.learn.export.sb3_history import are_raw, level_of, read_history, warn, was_normalised
-from gfbf_env.learn.export.sb3_models import RECURRENT, Model, mean_of_quantiles
+from gfbf_env.engine.layout import SIZES
+from gfbf_env.learn.export import sb3_history
+from gfbf_env.learn.export.sb3_models import Model, Recurrent, mean_of_quantiles
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.files import read_bytes
 
@@ -41,6 +43,7 @@ _ACTOR_CRITIC = _Layout("mlp_extractor.policy_net.", "action_net.", nn.Tanh)
 _LAYOUTS = {
     "stable_baselines3.common.policies": _ACTOR_CRITIC,
     "sb3_contrib.common.maskable.policies": _ACTOR_CRITIC,
+    "sb3_contrib.common.recurrent.policies": _ACTOR_CRITIC,
     "stable_baselines3.dqn.policies": _Layout("q_net.q_net.", None, nn.ReLU),
     "sb3_contrib.qrdqn.policies": _Layout("quantile_net.quantile_net.", None, nn.ReLU),
 }
@@ -51,16 +54,15 @@ def from_zip(path: Path) -> Model:
     try:
         layout = _stock_layout(path, data, weights)
         space = data["observation_space"]
-        level = level_of(tuple(space.get("_shape") or ()))
+        level = sb3_history.level_of(tuple(space.get("_shape") or ()))
         actor = _rebuild(data, weights, SIZES[level], layout)
         value_based = layout.head is None
         last = _last_observations(path, data, SIZES[level], value_based)
-        history = read_history([], space.get(RULES_ATTRIBUTE), last)
+        history = sb3_history.read_history([], space.get(RULES_ATTRIBUTE), last)
         return Model(actor, value_based, level, history, int(data["num_timesteps"]))
     except (LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise ValueError(
-            f"{path} is not a PPO, MaskablePPO, A2C, DQN or QR-DQN model with {ACTIONS} discrete "
-            "actions"
+            f"{path} is no model with the game's {ACTIONS} discrete actions: {describe(error)}"
         ) from error
 
 
@@ -70,25 +72,28 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             names = ("data", "policy.pth")
             if max(archive.getinfo(name).file_size for name in names) > MAX_BOT_BYTES:
-                raise ValueError("too large")
+                raise ValueError(f"it unpacks to over {MAX_BOT_BYTES >> 20} MB")
             data, weights = map(archive.read, names)
         return json.loads(data), torch.load(io.BytesIO(weights), "cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise _uses(path, "more than tensors in its weights") from None
     except Exception as error:  # damage shows as almost any kind of error
         raise ValueError(
-            f"{path} is neither a run's folder nor a whole Stable-Baselines3 model"
+            f"{path} is no run's folder, and cannot be read as a Stable-Baselines3 model: "
+            f"{describe(error)}"
         ) from error
 
 
 def _stock_layout(path: Path, data: dict[str, Any], weights: dict[str, Tensor]) -> _Layout:
     """Refuses every model that its weights and the layout do not describe in full."""
-    if any(name.startswith("lstm_actor.") for name in weights):
-        raise ValueError(f"the policy of {path} {RECURRENT}")
     options, layout = data["policy_kwargs"], _LAYOUTS.get(data["policy_class"].get("__module__"))
     if layout is None:
-        raise _uses(path, "a policy other than the MlpPolicy of PPO, MaskablePPO or DQN")
+        raise _uses(path, "a policy other than the stock MlpPolicy or MlpLstmPolicy")
     stock_extractor = options.get("features_extractor_class") in (None, _STOCK_EXTRACTOR)
     if not stock_extractor or any("features_extractor." in name for name in weights):
         raise _uses(path, "a features extractor of its own")
+    if options.get("lstm_kwargs"):
+        raise _uses(path, "lstm_kwargs")
     named = _ACTIVATION.fullmatch(options.get("activation_fn", str(layout.activation)))
     if named is None:
         raise _uses(path, "an activation that is not one of torch's classes")
@@ -105,6 +110,15 @@ def _rebuild(
     actions = data["action_space"]
     if "log_std" in weights or (str(actions["n"]), str(actions["start"])) != (str(ACTIONS), "0"):
         raise TypeError("its actions are not the game's")
+    if depth := sum(name.startswith("lstm_actor.weight_hh") for name in weights):
+        width = weights["lstm_actor.weight_hh_l0"].shape[1]
+        lstm = nn.LSTM(inputs, width, depth, device="meta").to_empty(device="cpu")
+        _load(lstm, weights, "lstm_actor.")
+        return Recurrent(nn.Identity(), lstm, _stack(weights, width, layout))
+    return _stack(weights, inputs, layout)
+
+
+def _stack(weights: dict[str, Tensor], inputs: int, layout: _Layout) -> nn.Module:
     stack = nn.Sequential()
     while (matrix := weights.get(f"{layout.layers}{len(stack)}.weight")) is not None:
         stack.append(nn.utils.skip_init(nn.Linear, inputs, len(matrix))).append(layout.activation())
@@ -128,19 +142,11 @@ def _last_observations(
 ) -> Array | None:
     """The model's last observations, which show whether a wrapper changed them."""
     last, original = (_array(data.get(key), size) for key in ("_last_obs", "_last_original_obs"))
-    if was_normalised(last, original, value_based):
+    if sb3_history.was_normalised(last, original, value_based):
         raise _uses(path, "VecNormalize, which is saved apart from it and must be its env")
-    if last is not None and not are_raw(last):
-        raise ValueError(
-            f"the last observations in {path} are not the game's own, so a wrapper transformed "
-            "them, and the bot would differ from the model"
-        )
-    highs = re.findall(r"[^\s\[\]]+", str(data["observation_space"].get("high")))
-    if [each.rstrip(".") for each in highs] != list(map(str, upper_bounds(size).tolist())):
-        warn(
-            f"the observation space in {path} is not the game's. If a wrapper transformed the "
-            "observations, the bot differs from the model"
-        )
+    highs = re.findall(r"[^\s\[\]]+", data["observation_space"]["high"])
+    # NumPy's print options may have left some out.
+    sb3_history.check_observations(last, None if "..." in highs else np.array(highs, float))
     return last
 
 

@@ -11,7 +11,6 @@ from torch import nn
 from gfbf_env.bots.protocol import MAX_STATE_SIZE
 from gfbf_env.engine.layout import check_level
 from gfbf_env.learn.export import sb3_history, sb3_models, sb3_zips
-from gfbf_env.learn.export.recurrent import recurrent_bot_file
 from gfbf_env.learn.export.sb3_models import is_from_sb3
 from gfbf_env.learn.export.writer import bot_file
 from gfbf_env.rules import resolve_rules
@@ -40,9 +39,7 @@ def file_of(
         if is_from_sb3(source, "BasePolicy") and not is_from_sb3(source, "QNetwork"):
             raise ValueError("this is a Stable-Baselines3 policy: export the model that holds it")
         level = check_level("counts" if observation is None else observation)
-        if state_size:
-            return recurrent_bot_file(source, rules, level, notes, state_size, greedy)
-        return bot_file(source, rules, level, notes, greedy=greedy)
+        return bot_file(source, rules, level, notes, state_size=state_size or 0, greedy=greedy)
     if state_size:
         raise ValueError(f"state_size is for a torch module, not {brief(source)}")
     if isinstance(source, str | os.PathLike):
@@ -79,8 +76,9 @@ def _model_file(
             f"the model takes {model.observation!r} observations, not {brief(observation)}"
         )
     rules = sb3_history.choose_rules(model.history, rule_options)
-    if not isinstance(source, Path):
+    if not isinstance(source, Path) and not model.state_size:
         sb3_models.check_choices(source, model, rules)
     notes = {"library": "stable-baselines3", "moves": model.moves} | notes
     greedy = greedy or model.value_based
-    return bot_file(model.actor, rules, model.observation, notes, greedy=greedy, surely_logits=True)
+    options = {"state_size": model.state_size, "greedy": greedy, "logits": True}
+    return bot_file(model.actor, rules, model.observation, notes, **options)

@@ -37,11 +37,11 @@ def positions():
 
 
 def single():
-    return gymnasium.make("gfbf/SingleAgent-v0", rules=OWN, observation_dtype="float32")
+    return gymnasium.make("gfbf/SingleAgent-v0", rules=OWN)
 
 
 def batched():
-    return SB3VecEnv(2, rules=OWN, observation_dtype="float32")
+    return SB3VecEnv(2, rules=OWN)
 
 
 def trained(env=None, policy="MlpPolicy", algorithm=MaskablePPO):
@@ -99,15 +99,31 @@ def test_a_patched_stock_policy_is_refused():
     model = trained()
     stock = model.policy._get_action_dist_from_latent
     model.policy._get_action_dist_from_latent = lambda latent: stock(-latent)
-    with pytest.raises(ValueError, match="differ from its get_distribution"):
+    with pytest.raises(ValueError, match="cannot export the policy"):
         exported(model)
 
 
-def test_a_recurrent_model_is_refused():
-    model = RecurrentPPO("MlpLstmPolicy", batched(), policy_kwargs={"lstm_hidden_size": 4})
-    for source in (model, saved(model)):
-        with pytest.raises(ValueError, match="is recurrent"):
-            exported(source)
+@pytest.mark.parametrize("normalised", [False, True])
+def test_a_recurrent_model_is_its_bot_move_for_move(normalised):
+    env = vec_env.VecNormalize(batched(), norm_obs=normalised)
+    options = {"lstm_hidden_size": 5, "n_lstm_layers": 2, "net_arch": [6]}
+    model = RecurrentPPO("MlpLstmPolicy", env, n_steps=4, policy_kwargs=options, seed=0).learn(8)
+    torch.nn.init.normal_(model.policy.action_net.weight, std=3)
+    bot, game = exported(model if normalised else saved(model)), single().unwrapped
+    assert (bot.state_size, bot.rules) == (20, OWN)
+    forgetting = 0
+    for seed in range(3):
+        row, over = game.reset(seed=seed)[0], False
+        ours, theirs = None, (torch.zeros(2, 1, 5),) * 2
+        while not over:
+            mask, seen = game.action_masks(), torch.tensor(env.normalize_obs(row[None]))
+            choice, theirs = model.policy.get_distribution(seen, theirs, torch.zeros(1))
+            wanted = choice.distribution.probs.detach().numpy() * mask
+            played, ours = bot.step(row[None], mask[None], ours)
+            np.testing.assert_allclose(played, wanted / wanted.sum(), atol=1e-4)
+            forgetting = max(forgetting, np.abs(bot.step(row[None], mask[None])[0] - played).max())
+            row, _, over, *_ = game.step(played.argmax())
+    assert forgetting > 0.01
 
 
 class Halving(vec_env.VecEnvWrapper):
@@ -140,15 +156,40 @@ def first_legal(env):
     return np.eye(7)[env.unwrapped.action_masks().argmax()]
 
 
+def timid_when_behind(env):
+    game = env.unwrapped
+    return game.action_masks() * (game.state().max() < 100)
+
+
+def patched():
+    env = Monitor(single())
+    env.step = lambda action: Monitor.step(env, action)
+    return env
+
+
+class Doubled(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return 2 * reward
+
+
+class DoubledAndSwapped(Doubled):
+    def step(self, action):
+        return super().step({2: 3, 3: 2}.get(int(action), action))
+
+
 CHANGING = {
-    "TransformObservation.*observations": lambda: transformed(lambda row: row.clip(0, 1)),
-    "NormalizeObservation.*observations": lambda: wrappers.NormalizeObservation(single()),
-    "Halving.*observations": lambda: vec_env.VecMonitor(Halving(batched())),
+    "TransformObservation": lambda: transformed(lambda row: row.clip(0, 1)),
+    "NormalizeObservation": lambda: wrappers.NormalizeObservation(single()),
+    "has Halving": lambda: vec_env.VecMonitor(Halving(batched())),
     "Halving": lambda: vec_env.VecNormalize(Halving(batched())),
     "Transform": lambda: vec_env.DummyVecEnv([single, lambda: transformed(np.flip)]),
-    "SwappedCards.*actions": lambda: SwappedCards(single()),
+    "SwappedCards": lambda: SwappedCards(single()),
+    "DoubledAndSwapped": lambda: DoubledAndSwapped(single()),
+    "Monitor": patched,
     "ActionMasker.*masks": lambda: ActionMasker(single(), first_legal),
+    "ActionMasker": lambda: Monitor(ActionMasker(single(), timid_when_behind)),
     "shape \\(512,\\).*wrapper": lambda: vec_env.VecFrameStack(batched(), 2),
+    "cut to int8": lambda: vec_env.VecNormalize(SB3VecEnv(2, observation_dtype="int8")),
 }
 
 
@@ -159,34 +200,42 @@ def test_a_wrapper_that_changes_the_policy_is_named(cause):
 
 
 def test_other_wrappers_pass_and_the_models_games_are_left_alone(positions):
-    env = wrappers.TransformReward(PlaysForcedMoves(single()), lambda reward: 2 * reward)
+    env = wrappers.NormalizeReward(wrappers.ClipReward(Doubled(single()), -1, 1))
+    env = wrappers.RecordEpisodeStatistics(wrappers.FlattenObservation(env))
     model = trained(ActionMasker(env, lambda env: env.unwrapped.action_masks()))
     model.set_env(vec_env.VecNormalize(model.get_env(), norm_obs=False))
     model.learn(4)
     before = pickle.dumps(env.unwrapped)
     for source in (model, saved(model)):
-        got = exported(source).probabilities(*positions)
+        got = exported(source, rules=OWN).probabilities(*positions)
         np.testing.assert_allclose(got, own_probabilities(model, *positions), atol=1e-5)
     assert pickle.dumps(env.unwrapped) == before
 
 
-def test_a_wrapper_that_cannot_be_copied_gives_a_warning(tmp_path):
-    env = PlaysForcedMoves(single())
-    with (tmp_path / "log").open("w") as env.log, pytest.warns(UserWarning, match="PlaysForced"):
-        exported(trained(env))
+def test_an_unknown_wrapper_is_refused_and_its_user_can_export_the_saved_model():
+    model = trained(PlaysForcedMoves(single()))
+    with pytest.raises(ValueError, match="PlaysForcedMoves.*save the model"):
+        exported(model)
+    assert exported(saved(model)).rules == OWN
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="slow to spawn")
-def test_games_in_other_processes_are_judged_by_what_the_model_saw():
-    makers = single, lambda: transformed(lambda row: row / 8)
-    plain, scaled = (trained(vec_env.SubprocVecEnv([make], "fork")) for make in makers)
-    assert exported(plain).rules == OWN
-    with (
-        pytest.warns(UserWarning, match="TransformObs"),
-        pytest.raises(ValueError, match="wrapper"),
-    ):
-        exported(scaled)
-    plain.env.close(), scaled.env.close()
+@pytest.mark.parametrize(
+    "cause", [None, "SwappedCards", "DoubledAndSwapped", "ActionMasker.*masks"]
+)
+def test_games_in_other_processes_are_judged_alike(cause):
+    def harmless():
+        return ActionMasker(Doubled(single()), lambda env: env.unwrapped.action_masks() == 1)
+
+    model = trained(vec_env.SubprocVecEnv([CHANGING.get(cause, harmless)], "fork"))
+    masks = model.env.env_method("action_masks")
+    if cause:
+        with pytest.raises(ValueError, match=cause):
+            exported(model)
+    else:
+        assert exported(model).rules == OWN
+    np.testing.assert_equal(model.env.env_method("action_masks"), masks)
+    model.env.close()
 
 
 @pytest.mark.parametrize("function", [lambda row: row / 8, lambda row: 2 * row, np.flip])
@@ -248,9 +297,8 @@ def test_the_file_has_the_rules_that_the_model_played():
 
 def test_a_new_environments_rules_count_once_the_model_has_played_there():
     model = trained()
-    model.set_env(SB3VecEnv(2, num_players=5, observation_dtype="float32"))
-    with pytest.warns(UserWarning, match="yet to play"):
-        assert exported(model).rules == OWN
+    model.set_env(SB3VecEnv(2, num_players=5))
+    assert exported(model).rules == OWN
     assert exported(model.learn(4)).rules == Rules(5)
     assert exported(saved(model), num_players=5).rules == Rules(5)
 
@@ -264,7 +312,12 @@ def test_a_released_zip_gives_its_player_count_and_says_what_is_assumed():
         exported(path, num_players=4)
 
 
-def test_an_environment_of_ones_own_is_exported_with_a_warning():
+def test_a_model_saved_with_int8_exports():
+    path = FORMATS / "sb3-subproc-0.2.zip"
+    assert exported(path).digest == exported(MaskablePPO.load(path)).digest
+
+
+def test_an_environment_of_ones_own_is_refused():
     class Own(gymnasium.Env):
         def __init__(self):
             game = single().unwrapped
@@ -272,13 +325,15 @@ def test_an_environment_of_ones_own_is_exported_with_a_warning():
             self.action_space, self.action_masks = game.action_space, game.action_masks
             self.reset, self.step = game.reset, game.step
 
-    with pytest.warns(UserWarning, match="Own cannot be tried"):
-        assert exported(trained(Own()), goods_to_win=3).rules == OWN
+    model = trained(Own())
+    for source, cause in ((model, "has Own"), (saved(model), "space is not the game's")):
+        with pytest.raises(ValueError, match=cause):
+            exported(source)
 
 
 def test_an_export_in_mid_training_does_not_change_the_run(tmp_path):
     def weights(callback):
-        env = Monitor(PlaysForcedMoves(single()), str(tmp_path / "monitor"))
+        env = Monitor(Doubled(single()), str(tmp_path / "monitor"))
         model = trained(env).learn(8, callback=callback)
         env.close()
         return model.policy.action_net.weight

@@ -1,5 +1,6 @@
 """A module's file is that module's policy, or the export says why not."""
 
+import random
 import sys
 import warnings
 
@@ -10,6 +11,7 @@ import torch
 from paths import FORMATS, ROOT
 from scipy.special import erf
 from torch import nn
+from torch.distributions import Categorical
 
 import gfbf_env
 from gfbf_env import BotError, export_bot, load_bot
@@ -81,9 +83,8 @@ def test_torchs_exporter_gives_a_file_with_no_path_whose_layers_can_be_read(path
         export_bot(module, path)
     assert_plays(path, np.exp(outputs(module, positions[0])), positions)
     model = onnx.load(path)
-    assert (model.ir_version, model.opset_import[0].version) == (8, 17)
+    assert (model.ir_version, model.opset_import[0].version) == (8, 18)
     assert not [each for each in (ROOT, sys.prefix) if str(each).encode() in path.read_bytes()]
-    assert not any(node.name.startswith("/") for node in model.graph.node)  # the tracer's names
     wanted = [(layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in layers]
     np.testing.assert_equal(plain_layers(model.graph).layers, wanted)
 
@@ -95,10 +96,55 @@ def test_the_layers_of_a_plain_stack_can_be_read(path):
     np.testing.assert_equal(found, [(weights[0], np.zeros(5)), (weights[1], weights[2])])
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_what_torch_export_cannot_take_is_traced(path, positions):
-    module = torch.jit.script(nn.Sequential(nn.Linear(SIZE, 7), nn.ELU()))
+def with_a_hook():
+    module = nn.Sequential(nn.Linear(SIZE, 7))
+    module[0].register_forward_hook(lambda layer, given, logits: logits * 3)
+    return module
+
+
+def with_trained_statistics():
+    module = nn.Sequential(nn.Linear(SIZE, 9), nn.BatchNorm1d(9), nn.Dropout(), nn.Linear(9, 7))
+    module(torch.randn(50, SIZE))
+    return module
+
+
+def shifted(by):
+    module = nn.Linear(SIZE, 7)
+    module.bias.data += by
+    return module
+
+
+AS_LOGITS = {
+    "hook": with_a_hook,
+    "batch norm and dropout": with_trained_statistics,
+    "float64, len() and a distribution": lambda: Around(
+        lambda y, x: Categorical(logits=y.double().reshape(len(x), -1)).logits
+    ),
+    "low": lambda: shifted(-100),
+    "high": lambda: shifted(100),
+}
+
+
+@pytest.mark.parametrize("case", AS_LOGITS)
+def test_the_file_is_the_module_in_evaluation_mode(path, positions, case):
+    module = AS_LOGITS[case]()
     assert_plays(export_bot(module, path), np.exp(outputs(module, positions[0])), positions)
+
+
+def test_a_softmax_that_underflows_on_the_legal_actions_keeps_their_odds(path, positions):
+    layer = nn.Linear(SIZE, 7)
+    layer.bias.data[6] = 200  # never legal
+    export_bot(nn.Sequential(layer, nn.Softmax(1)), path)
+    assert_plays(path, np.exp(outputs(layer, positions[0])), positions)
+
+
+def test_logits_that_sum_to_one_early_in_a_game_are_not_taken_for_probabilities(path):
+    layer, rounds = nn.Linear(468, 7), gfbf_env.observation_layout("history")["round"]
+    layer.weight.data.zero_()[0, rounds.start + 6] = 1
+    layer.bias.data = torch.eye(7)[2]
+    positions = gfbf_env.BatchEnv(9, observation="history", seed=0).reset()[:2]
+    export_bot(layer, path, observation="history")
+    assert_plays(path, np.exp(outputs(layer, positions[0])), positions)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-3, 0])
@@ -144,7 +190,16 @@ REFUSED = {
     "LSTM cell": (lambda: Cell(nn.LSTMCell), "recurrent module"),
     "required state": (lambda: Required(nn.GRUCell), "recurrent module"),
     "bare GRU": (lambda: nn.GRU(SIZE, 7), "recurrent module"),
-    "scripted": (lambda: torch.jit.script(nn.GRUCell(SIZE, 7)), "recurrent module"),
+    "scripted": (lambda: torch.jit.script(nn.Linear(SIZE, 7)), "TorchScript"),
+    "branch never seen": (lambda: Around(lambda y, x: -y if x.max() > 99 else y), "branches"),
+    "loop": (lambda: Around(lambda y, x: sum([y] * int(x.min() + 1))), "loops on its input"),
+    "branch on the batch": (lambda: Around(lambda y, _: -y if y.shape[0] > 5000 else y), "batch"),
+    "lone row": (lambda: Around(lambda y, _: -y if len(y) == 1 else y), "other rows"),
+    "rare draw": (lambda: Around(lambda y, _: -y if random.random() < 1e-9 else y), "random"),
+    "rare noise": (lambda: Around(lambda y, _: y + (torch.rand_like(y) > 2)), "random"),
+    "bfloat16": (lambda: Around(lambda y, _: y.bfloat16().tanh()), "bfloat16"),
+    "float64 weights": (lambda: nn.Linear(SIZE, 7).double(), "float32.*Double"),
+    "huge logits": (lambda: Around(lambda y, _: y.double() + 1e7), "logits reach 1e\\+07"),
     "hand-made state": (lambda: HandMade(None), "recurrent module.*\\(carry\\)"),
     "state inside": (lambda: Keeping(None), "keeps a state"),
     "batch as time": (lambda: nn.Sequential(nn.GRU(SIZE, 7)), "other rows"),
@@ -154,7 +209,7 @@ REFUSED = {
     "dict": (lambda: Around(lambda y, _: {"logits": y}), "gave a dict"),
     "outside torch": (
         lambda: Around(lambda y, _: torch.from_numpy(erf(y.numpy()))),
-        "cannot export",
+        "outside torch",
     ),
 }
 

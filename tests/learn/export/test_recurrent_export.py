@@ -51,7 +51,7 @@ def test_the_file_plays_as_the_module_along_whole_games(softmax, tmp_path):
         (lambda logits, state: logits, 8, "not a pair"),
         (lambda logits, state: (logits, state / 0), 8, "next state is NaN"),
         (lambda logits, state: (logits, state - state.mean(0)), 8, "along the batch"),
-        (lambda logits, state: (logits, state + torch.randn_like(state)), 8, "Is it random"),
+        (lambda logits, state: (logits, state + torch.randn_like(state)), 8, "it is random"),
         (lambda logits, state: (logits, state), None, "Give state_size"),
         (lambda logits, state: (logits, state), 0, "state_size"),
     ],
