@@ -14,13 +14,12 @@ from onnx import TensorProto, helper, numpy_helper
 from gfbf_env.cards import ACTIONS
 from gfbf_env.support.arrays import Array
 
-_LAST_AXIS = {"axis": (1, -1)}
 _ALLOWED_ATTRIBUTES: dict[str, dict[str, tuple[float, ...]]] = {
     "Cast": {"to": (TensorProto.FLOAT, TensorProto.BOOL)},
     "Flatten": {"axis": (1,)},
     "Gemm": {"alpha": (1,), "beta": (1,), "transA": (0,), "transB": (0, 1)},
-    "LogSoftmax": _LAST_AXIS,
-    "Softmax": _LAST_AXIS,
+    "LogSoftmax": {"axis": (1, -1)},
+    "Softmax": {"axis": (1, -1)},
 }
 
 
@@ -94,7 +93,8 @@ def _meaning_of(node: onnx.NodeProto, inputs: list[_Meaning]) -> _Meaning | None
     allowed = _ALLOWED_ATTRIBUTES.get(node.op_type, {})
     if node.domain or any(value not in allowed.get(name, ()) for name, value in settings.items()):
         return None
-    match node.op_type, *inputs:
+    call: Any = node.op_type, *inputs
+    match call:
         case ("Identity", _) | ("Flatten", ("layers", _)) | ("Cast", ("legal" | "illegal", _)):
             return inputs[0]
         case "Cast", ("layers" | "logits", _) if settings["to"] == TensorProto.FLOAT:

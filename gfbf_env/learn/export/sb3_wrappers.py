@@ -95,8 +95,8 @@ def _in_workers(env: SubprocVecEnv) -> Iterator[tuple[str, bool]]:
             yield name, all(map(_is_safe, namesakes)) if namesakes else name in _KNOWN
 
 
-def _subclasses(kind: type) -> Iterator[type]:
-    for each in kind.__subclasses__():
+def _subclasses(kind: type[object]) -> Iterator[type]:
+    for each in type.__subclasses__(kind):
         yield each
         yield from _subclasses(each)
 

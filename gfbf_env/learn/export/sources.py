@@ -79,6 +79,7 @@ def _model_file(
     if not isinstance(source, Path) and not model.state_size:
         sb3_models.check_choices(source, model, rules)
     notes = {"library": "stable-baselines3", "moves": model.moves} | notes
-    greedy = greedy or model.value_based
-    options = {"state_size": model.state_size, "greedy": greedy, "logits": True}
-    return bot_file(model.actor, rules, model.observation, notes, **options)
+    level, greedy = model.observation, greedy or model.value_based
+    return bot_file(
+        model.actor, rules, level, notes, state_size=model.state_size, greedy=greedy, logits=True
+    )
