@@ -97,7 +97,9 @@ def choose_rules(history: History, options: Mapping[str, Any]) -> Rules:
             f"the model's last game had {history.players} players, so it did not play the rules "
             f"given, {given}"
         )
-    if history.first or not options:
-        known_of = f"was made for {history.first}" if history.first else "does not hold its rules"
-        warnings.warn(f"the model {known_of}, and the file says {given}", stacklevel=2)
+    if history.first:
+        warnings.warn(f"the model was made for {history.first}, not for {given}", stacklevel=2)
+    elif not options:
+        problem = f"the model does not hold its rules, so the file says {given}. If not, give them"
+        warnings.warn(problem, stacklevel=2)
     return given

@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import (
 
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.learn.export.sb3_history import MOVE_IT_INSIDE
+from gfbf_env.support.arrays import Array
 
 _CARRIERS = (
     *("reset", "step", "step_async", "step_wait", "action_masks", "env_method"),
@@ -103,23 +104,22 @@ def _subclasses(kind: type[object]) -> Iterator[type]:
 
 def _passes_masks_on(env: VecEnv, games_here: list[Any]) -> bool:
     """Gives the games every mask in turn, and nothing else to read, and then puts them back."""
+
+    def show(mask: Array, started: bool = True, index: int | None = None) -> None:
+        env.env_method("__setstate__", {"_mask": mask, "_seeded": started}, indices=index)
+
+    kept = zip(env.get_attr("_mask"), env.get_attr("_seeded"), strict=True)
     with contextlib.ExitStack() as undo:
-        for index, own in enumerate(
-            zip(env.get_attr("_mask"), env.get_attr("_seeded"), strict=True)
-        ):
-            undo.callback(env.env_method, "__setstate__", _showing(*own), indices=index)
+        for index, (mask, started) in enumerate(kept):
+            undo.callback(show, mask, started, index)
         for game in games_here:
             undo.callback(setattr, game, "_game", game._game)
             game._game = None
         for mask in MASKS[1:]:
-            env.env_method("__setstate__", _showing(mask, True))
+            show(mask)
             try:
                 if not (np.stack(env.env_method("action_masks")).astype(bool) == mask).all():
                     return False
             except Exception:  # the function is the user's own
                 return False
     return True
-
-
-def _showing(mask: np.ndarray, started: bool) -> dict[str, object]:
-    return {"_mask": mask, "_seeded": started}
