@@ -63,7 +63,7 @@ def exploit(
         str | None, typer.Option(help="exact, upper_bound or lower_bound. Default: the best.")
     ] = None,
     exploiter: Annotated[
-        str | None, typer.Option(help="tree or ppo. Default: train both, and keep the stronger.")
+        str | None, typer.Option(help="tree, ppo or clone. Default: the stronger of two.")
     ] = None,
     seconds: Annotated[float, typer.Option(help="How long to train an exploiter.")] = 600,
     moves: Annotated[

@@ -87,7 +87,7 @@ def test_the_ppo_exploiter_shows_it_every_turn_of_a_game(tmp_path):
             return super().step(observations, action_masks, states)
 
     bot, out = Watching(), tmp_path / "exploiter.onnx"
-    found = gfbf_env.exploit(bot, kind="lower_bound", moves=200_000, games=4, out=out, max_rounds=3)
+    found = gfbf_env.exploit(bot, exploiter="ppo", moves=200_000, games=4, out=out, max_rounds=3)
     assert found.training["exploiter"] == "ppo" and bot.later > bot.fresh > 10_000
 
 
