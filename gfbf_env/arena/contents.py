@@ -15,7 +15,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from gfbf_env.bots.protocol import BotError, LoadedBot
+from gfbf_env.bots.protocol import LoadedBot
 
 # These only compute, apart from the names below, so they are known by name and version.
 _LIBRARIES = {
@@ -25,7 +25,7 @@ _LIBRARIES = {
     *("statistics", "time", "typing"),
 }
 _READS = re.compile(
-    r"(open|read|load|from_?file|(gen)?from(txt|regex)|memmap|text_bot|mixture)\w*"
+    r"open|read(_\w+|lines?)?|load\w*|from_?file|genfromtxt|fromregex|\w*memmap|text_bot|mixture"
     r"|exists|is_file|r?glob|iterdir|stat|globals|exec|input|__import__"
 )
 _CONSTRUCTORS = ("__init__", "__post_init__")
@@ -41,7 +41,7 @@ def digest_of_contents(thing: object) -> str:
     walk = _Walk()
     try:
         walk.add(thing)
-    except BotError:
+    except OSError:  # such as from a server that is asked which model it has
         raise
     except Exception as error:  # whatever a user's object raises when it is taken apart
         raise NotShownError from error
@@ -106,7 +106,8 @@ class _Walk:
             return [str(thing.dtype), thing.detach().cpu().double().numpy()]
         reduced = thing.__reduce_ex__(4)
         if isinstance(reduced, str):  # it is pickled by name, as a ufunc or a cached function is
-            return [reduced, getattr(thing, "__wrapped__", None) or _library(kind.__module__)]
+            inner, home = getattr(thing, "__wrapped__", None), getattr(thing, "__module__", "numpy")
+            return [reduced, inner or _library(home, thing) or _refuse()]
         make, arguments, *rest = reduced
         given = [each for each in (make, *arguments) if each is not kind]
         items = [list(each) if isinstance(each, Iterator) else each for each in rest]

@@ -1,25 +1,13 @@
 """Giving a bot's error the record of the game in which it failed."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gfbf_env.bots.protocol import BotError, LoadedBot
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
-from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
-
-
-def replayed(rules: Rules, deal: int, actions: Iterable[int]) -> GoodFaceBadFaceEnv:
-    """One place of a batch after these actions. A game that ends is dealt again, as there."""
-    env = GoodFaceBadFaceEnv(rules=rules)
-    env.reset(seed=deal)
-    for action in actions:
-        env.step(action)
-        if any(env.last(observe=False)[2:4]):
-            env.reset()
-    return env
 
 
 def attach_record(

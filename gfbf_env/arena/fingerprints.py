@@ -34,6 +34,8 @@ def fingerprint(bot: LoadedBot, rules: Rules) -> str | None:
         contents = digest_of_contents(policy)
     except NotShownError:
         return None
+    except OSError as error:
+        raise bot.failure(error) from error
     return digest_of([contents, bot.script and bot.script.digest])
 
 

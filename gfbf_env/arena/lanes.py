@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.arena.failures import attach_record, failing_rows, replayed
+from gfbf_env.arena.failures import attach_record, failing_rows
+from gfbf_env.arena.record_writer import env_after
 from gfbf_env.arena.workers import Tick
 from gfbf_env.bots.cached_network import CachedNetwork
 from gfbf_env.bots.mixtures import longest_level
@@ -148,7 +149,7 @@ class _Lane:
         rows = failing_rows(bot, step.observation, step.action_mask, rows, states)
         game, actions = self._games[rows[0]], self._past.of(rows[0])
         if actions is not None:
-            env = replayed(fixtures.rules, int(fixtures.deals[game]), actions)
+            env = env_after(fixtures.rules, int(fixtures.deals[game]), actions)
             attach_record(error, env, fixtures.names(game), len(rows))
 
 

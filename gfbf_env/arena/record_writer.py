@@ -42,11 +42,15 @@ class RecordWriter(NamedTuple):
     def write(
         self, game: int, rules: Rules, deal: int, actions: Sequence[int], names: Sequence[str]
     ) -> None:
-        env = GoodFaceBadFaceEnv(rules=rules)
-        env.reset(seed=deal)
-        for action in actions:
-            env.step(action)
-        env.record(names).save(self.path(game))
+        env_after(rules, deal, actions).record(names).save(self.path(game))
+
+
+def env_after(rules: Rules, deal: int, actions: Sequence[int]) -> GoodFaceBadFaceEnv:
+    env = GoodFaceBadFaceEnv(rules=rules)
+    env.reset(seed=deal)
+    for action in actions:
+        env.step(action)
+    return env
 
 
 def count_saved(save_games: int, out: AnyPath | None) -> int:

@@ -82,16 +82,8 @@ def benchmark(
             exact = _exploitability(cache, place)
             sections[entrant.rules.num_players] = _section(played, exact, entrant, sizes[place])
         first = cache.entrants[0].bot
-        versions = bot_versions([first])
-        result = Scorecard(
-            first.name,
-            sections,
-            seed,
-            POPULATION_VERSION,
-            cache.folder,
-            versions,
-            cache.text_usage(),
-        )
+        labels = bot_versions([first]), cache.text_usage()
+        result = Scorecard(first.name, sections, seed, POPULATION_VERSION, cache.folder, *labels)
         cache.finish(lambda: scorecard_report.render(result))
     return result
 

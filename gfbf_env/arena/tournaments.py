@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TypedDict, TypeVar, Unpack
 
 import numpy as np
@@ -198,18 +199,16 @@ class _Schedule:
         play: Callable[[RecordWriter | None], _Part],
     ) -> _Part:
         """A match's result, with its games in the folder `name`. Those are always of one match."""
-        if cache.folder is None:
-            return cache.part(kind, places, lambda: play(None))
-        writer = RecordWriter(cache.folder / "games" / name, min(self._saved, games), False)
+        folder = Path(cache.folder or "", "games", name)
+        writer = RecordWriter(folder, min(self._saved, games), standalone=False)
         key, played_by = cache.key(kind, places), f"games in {name}"
         is_own = cache.saved(key) is not None and cache.saved(played_by) in (None, key)
-        if is_own and writer.is_complete():
-            return cache.part(kind, places, lambda: play(None))
-        cache.set_aside(writer.folder)
-        if not self._saved:
-            return cache.part(kind, places, lambda: play(None))
-        cache.save(played_by, key)
-        return cache.part(kind, places, lambda: play(writer), again=True)
+        if not (is_own and writer.is_complete()):
+            cache.set_aside(folder)
+            if self._saved:
+                cache.save(played_by, key)
+                return cache.part(kind, places, lambda: play(writer), again=True)
+        return cache.part(kind, places, lambda: play(None))
 
     def _play_pair(
         self, pair: list[LoadedBot], number: int, writer: RecordWriter | None

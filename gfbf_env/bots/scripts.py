@@ -17,6 +17,7 @@ import cloudpickle
 from gfbf_env.support.files import read_text
 
 MAX_SCRIPT_BYTES = 16 << 20
+_NEVER_HIDDEN = sys.stdlib_module_names | {"__main__", "gfbf_env"}
 _USING_IMPORTS = threading.RLock()
 
 
@@ -36,7 +37,8 @@ class Script:
         # Named after its path, so that a file such as random.py shadows no real module.
         self._main = f"gfbf_bot_{hashlib.sha256(os.fsencode(self._file)).hexdigest()[:12]}"
         self._sources = {self._main: read_text(path, "bot file", MAX_SCRIPT_BYTES)}
-        self._added: list[str] = []  # to sys.path
+        self._outer: list[str] = []  # the program's sys.path
+        self._added: list[str] = []  # to that
         self._modules: dict[str, ModuleType] = {}
         self._imported: dict[object, ModuleType] = {}
         self._importing = False
@@ -66,17 +68,19 @@ class Script:
         top, folder = name.partition(".")[0], str(self._file.parent)
         if top in sys.stdlib_module_names or (path is not None and top not in self._sources):
             return None
-        find = importlib.machinery.PathFinder.find_spec
-        spec = find(name, path) or find(name, [folder])
+        usual = (each.find_spec(name, path) for each in sys.meta_path if type(each) is not Script)
+        spec = next(filter(None, usual), None)
+        if spec is None and path is None:
+            spec = importlib.machinery.PathFinder.find_spec(name, [folder])
         if spec is None:
             return None
-        home = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).parent
-        if path is None and home.resolve() not in self._folders():
+        place = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""])))
+        if path is None and place.parent.resolve() not in self._folders():
             return None
-        if spec.origin is None:  # a folder with no __init__.py
+        if spec.origin is None and spec.submodule_search_locations:  # a folder with no __init__.py
             self._sources[name] = ""
         elif isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            self._sources[name] = read_text(spec.origin, "bot's module", MAX_SCRIPT_BYTES)
+            self._sources[name] = read_text(spec.loader.path, "bot's module", MAX_SCRIPT_BYTES)
         else:
             return spec
         spec.loader = self  # type: ignore[assignment]
@@ -143,12 +147,13 @@ class Script:
         for name, module in list(sys.modules.items()):
             variables = getattr(module, "__dict__", {})
             if isinstance(loader := variables.get("__loader__"), Script):
-                tops |= set() if loader is self else {name}
-            elif "." not in name and name not in sys.stdlib_module_names:
-                ours, theirs = self._file.with_name(f"{name}.py"), str(variables.get("__file__"))
+                if loader is not self:
+                    tops.add(name)
+            elif "." not in name and name not in _NEVER_HIDDEN:
+                ours, theirs = self._file.parent / f"{name}.py", str(variables.get("__file__"))
                 if ours.is_file() and Path(theirs).resolve() != ours and "-packages" not in theirs:
                     tops.add(name)
-        return [name for name in sys.modules if name.partition(".")[0] in tops - {"__main__"}]
+        return [name for name in sys.modules if name.partition(".")[0] in tops]
 
 
 @contextlib.contextmanager

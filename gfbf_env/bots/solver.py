@@ -20,6 +20,7 @@ from gfbf_env.support.arrays import Array
 KNOWN = "known"  # a solved bot's second output: whether its table holds the observation
 # With any other option changed, the table's moves are those of another game.
 _HARMLESS = {"num_players", "open_deck", "max_rounds", "direction", "greedy_to"}
+_THIRD_SEAT = layout.observation_layout()["seated"].start + 2
 _UNSEEN = [layout.observation_layout()[name] for name in ("unseen_goods", "unseen_bads")]
 
 
@@ -45,6 +46,8 @@ class SolverBot:
         return weights
 
     def probabilities(self, observations: Array, action_masks: Array) -> Array:
+        if observations[:, _THIRD_SEAT].any():  # it was loaded with no rules
+            raise ValueError("it has a solution only for two players")
         weights = self.table_weights(observations, action_masks)
         weights = np.where(weights.any(axis=1, keepdims=True), weights, action_masks)
         return weights / weights.sum(axis=1, keepdims=True)

@@ -5,7 +5,17 @@ import pickle
 
 import pytest
 
-from gfbf_env import BotError, Collector, Rules, benchmark, evaluate, load_bot, mixture, tournament
+from gfbf_env import (
+    BotError,
+    Collector,
+    Rules,
+    benchmark,
+    env,
+    evaluate,
+    load_bot,
+    mixture,
+    tournament,
+)
 from gfbf_env.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:bot .* was trained under")
@@ -46,6 +56,13 @@ def test_solver_refuses_rules_that_it_has_no_solution_for(passed, rules, tmp_pat
             evaluate(bot, **rules)
         with pytest.raises(BotError, match="solver has no solution for the rules"):
             Collector(4, opponents=bot, **rules)
+
+
+def test_solver_with_no_rules_refuses_a_larger_table():
+    table = env(num_players=3)
+    table.reset(seed=0)
+    with pytest.raises(BotError, match="only for two players"):
+        load_bot("solver").act(table.last()[0])
 
 
 def test_solvers_scorecard_has_only_the_players_that_it_can_play():
