@@ -1,5 +1,6 @@
 """What a bot must provide, and the checks that stand between any bot and a game."""
 
+import contextlib
 import copy
 import inspect
 import os
@@ -251,20 +252,26 @@ class LoadedBot:
     def __getstate__(self) -> dict[str, Any]:
         if self.script is None:
             return vars(self)
-        try:
+        with contextlib.suppress(Exception):
             return vars(self) | {"policy": self.script.dumps(self.policy)}
-        except Exception:  # such as for a lock or a session that it holds
-            return vars(self) | {"policy": None}
+        # It holds a lock, say, or a session. The copy makes those again, and is given the rest.
+        attributes = {}
+        for name, value in getattr(self.policy, "__dict__", {}).items():
+            with contextlib.suppress(Exception):
+                attributes[name] = self.script.dumps(value)
+        return vars(self) | {"policy": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if self.script and state["policy"]:
-            self.policy = pickle.loads(state["policy"])
+        if isinstance(packed := state["policy"], bytes):
+            self.policy = pickle.loads(packed)
         elif self.script:
             before, made = self.script.digest, self.script.make_bot()
             if self.script.digest != before or getattr(made, "members", None):
                 raise BotError(f"the bot of {self.script.name} cannot be pickled, or made again")
             self.policy = made.policy if isinstance(made, LoadedBot) else made
+            for name, value in packed.items():
+                vars(self.policy)[name] = pickle.loads(value)
 
     def __repr__(self) -> str:
         return f"<bot {self.name!r}, observation={self.observation!r}>"

@@ -54,7 +54,8 @@ class Script:
             bot = main.make_bot()
         values = [each for module in self._modules.values() for each in vars(module).items()]
         texts = [text for name, text in values if isinstance(text, str) and name[:2] != "__"]
-        self.digest = hashlib.sha256(ascii([*self._sources.values(), *texts]).encode()).hexdigest()
+        texts += [self._sources[name] for name in self._modules]
+        self.digest = hashlib.sha256(ascii(texts).encode()).hexdigest()
         return bot
 
     def dumps(self, thing: object) -> bytes:

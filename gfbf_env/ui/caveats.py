@@ -1,5 +1,6 @@
 """When a bot's play may not be what its name promises."""
 
+from gfbf_env.bots.mixtures import members_of
 from gfbf_env.bots.protocol import LoadedBot, View
 from gfbf_env.bots.solver import SolverBot
 from gfbf_env.engine.layout import TABLE_SIZE
@@ -8,9 +9,10 @@ from gfbf_env.rules import Rules
 
 def rules_caveat(bot: LoadedBot, rules: Rules) -> str:
     """How the bot is out of place under these rules, or ""."""
-    if bot.rules is None or bot.rules == rules:
+    own = [each.rules for each, _ in members_of(bot) if each.rules and each.rules != rules]
+    if not own:
         return ""
-    made, played = bot.rules.changes(), rules.changes()
+    made, played = own[0].changes(), rules.changes()
     options = [name for name in made | played if made.get(name) != played.get(name)]
     listed = ", ".join(option.removeprefix("num_").replace("_", " ") for option in options)
     return f"{bot.name} was made for other rules. They differ in: {listed}."

@@ -64,7 +64,7 @@ def test_a_champion_is_small_and_is_what_its_config_trains(name, variant):
     assert bot.metadata["training"]["moves"] >= config.moves
     trained_by = bot.metadata["training"]["config"]
     assert {key: config.to_dict()[key] for key in trained_by} == trained_by
-    cards = (ROOT / "agents" / "README.md").read_text(encoding="utf-8")
+    cards = (ROOT / "docs" / "champions.md").read_text(encoding="utf-8")
     assert f"`{config_name(name, variant)}`" in cards
 
 

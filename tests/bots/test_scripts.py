@@ -84,7 +84,9 @@ def test_a_copy_has_the_bots_present_state_as_its_own(tmp_path, clone):
 
 def test_a_bot_that_cannot_be_pickled_is_made_again(tmp_path):
     bot = load_bot(write(tmp_path, "locked"))
+    bot.policy.flip = 0.01
     twin = pickle.loads(pickle.dumps(bot))
+    assert twin.policy.flip == 0.01 and twin.policy.lock is not bot.policy.lock
     assert evaluate(twin, games=8) == evaluate(bot, games=8)
 
 
