@@ -103,11 +103,13 @@ def _describe_solution(solution: "Solution") -> str:
 
 def _describe_exploitability(result: "Exploitability") -> str:
     from gfbf_env.bots.champion import with_version
+    from gfbf_env.bots.other_rules import describe_other_rules
 
     bot = with_version(result.bot, result.bot_versions)
     parts = [
         f"Exploitability of {printable(bot)}: {_signed(result.exploitability, 6)} "
-        f"({result.kind}), rules {result.rules.id}\n{_MEANINGS[result.kind]}"
+        f"({result.kind}), rules {result.rules.id}\n{_MEANINGS[result.kind]}",
+        *describe_other_rules(result.other_rules),
     ]
     if result.training:
         parts.append(_describe_lower_bound(result))
