@@ -3,9 +3,8 @@
 From config to gradient step, read:
 
 1. config.py and trainer.py: the settings, and the two stages.
-2. plans.py and graph.py: what can happen in a round, and every position with its card counts.
+2. In solver/two_player/, plans.py, graph.py and policy_table.py: a round, its starts, and views.
 3. table.py and teacher.py: the policies, and who plays.
 4. workspace.py, round_values.py and regret_matching.py: one group's update.
 5. examples.py and distillation.py: the network's training data, and its gradient step.
-6. tabulation.py: from a network back to a table, for the network's own exploiters.
 """

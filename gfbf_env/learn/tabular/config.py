@@ -17,26 +17,34 @@ class TabularConfig(RunConfig):
     checkpoint_seconds: Weight = Field(300.0, description="The time between checkpoints")
     precision: Precision = "auto"
     table_share: float = Field(
-        0.2, gt=0, lt=1, description="The share of the moves in which the table learns"
+        0.2,
+        gt=0,
+        lt=1,
+        description="The share of `moves` for the table, before the network",
     )
-    sweeps: Whole = Field(6, ge=1, description="The table's sweeps in each update")
-    warm_up: Whole = Field(25, ge=0, description="The updates before the first exploiter joins")
+    sweeps: Whole = Field(6, ge=1, description="Passes over the table in each update")
+    warm_up: Whole = Field(25, ge=0, description="Updates before the first exploiter joins")
     exploiters: Whole = Field(
-        3, ge=1, le=16, description="Exploiters that the table meets. Each update replaces one"
+        3,
+        ge=1,
+        le=16,
+        description="Exploiters that oppose the table. Each update renews one",
     )
     told_share: float = Field(
-        0.15, gt=0, le=1, description="The weight of the responder who is told the deal"
+        0.15, gt=0, le=1, description="The share of the table's opponents that see both hands"
     )
-    heuristic_share: Share = Field(0.005, description="The weight of `heuristic` as an opponent")
+    heuristic_share: Share = Field(0.005, description="The share of them that are `heuristic`")
     stalling_cost: Share = Field(
-        0.01, description="What each further round against `heuristic` costs the bot"
+        0.01, description="The bot's penalty for each round against `heuristic`, where a win is 1"
     )
     minibatch: Whole = Field(
         2048, ge=1, le=65_536, description="Decisions in each of the network's gradient steps"
     )
-    steps: Whole = Field(1500, ge=1, description="Gradient steps between exploiters of the network")
+    steps: Whole = Field(
+        1500, ge=1, description="Gradient steps between searches for the network's worst errors"
+    )
     learning_rate: float = Field(
-        0.01, gt=0, description="SOAP's first step size, which falls linearly to 0"
+        0.01, gt=0, description="The network's first step size, which falls linearly to 0"
     )
 
     def model_post_init(self, _: object) -> None:

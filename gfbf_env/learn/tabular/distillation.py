@@ -9,9 +9,9 @@ from gfbf_env.learn.common.soap import Soap
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tabular.examples import Examples, draw_examples
-from gfbf_env.learn.tabular.table import bots_seats
-from gfbf_env.learn.tabular.tabulation import tabulate
 from gfbf_env.learn.tabular.teacher import Teacher
+from gfbf_env.solver.two_player.policy_table import bots_seats
+from gfbf_env.solver.two_player.tabulation import tabulate
 from gfbf_env.support.arrays import Array
 
 _MOMENTUM = 0.9

@@ -14,9 +14,10 @@ from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.moves import legal_actions
 from gfbf_env.engine.observe import show_present
 from gfbf_env.engine.state import OFFERED, RETURNED, Game
-from gfbf_env.learn.tabular.table import BOT, RECIPIENT, Table, Views
+from gfbf_env.learn.tabular.table import Table
 from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.solver.two_player.plans import STOPS, building_move, play, send_goods_first
+from gfbf_env.solver.two_player.policy_table import BOT, RECIPIENT, Views
 from gfbf_env.support.arrays import Array
 
 _MOST_IN_A_ROUND = MAX_CARDS + 1 + STOPS
@@ -25,10 +26,10 @@ _LEAST_CHANCE = 0.02  # of following a move that the table does not make
 
 
 class Examples(NamedTuple):
-    observations: Array
-    masks: Array
-    targets: Array
-    views: Array
+    observations: Array  # [n, D]
+    masks: Array  # [n, 7]
+    targets: Array  # [n, 7]
+    views: Array  # [n]
 
 
 class _Walk(NamedTuple):

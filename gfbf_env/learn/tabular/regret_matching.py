@@ -1,167 +1,170 @@
-"""Solving one group's round a little further, by predictive regret matching."""
+"""Solving one group's round a little further, by predictive regret matching.
+
+tests/learn/tabular/numpy_update.py does the same with matrices. Read it first.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gfbf_env.compiling.jit import compiled, kernel
 from gfbf_env.learn.tabular.round_values import (
-    add_gains,
-    back_up,
+    back_up_values,
     choose_events,
-    expect_events,
+    pass_on_visits,
+    value_actions,
+    value_events,
     weigh_views,
 )
-from gfbf_env.learn.tabular.table import BOT, Table, Views
-from gfbf_env.learn.tabular.workspace import Settings, Work, make_work
+from gfbf_env.learn.tabular.table import Table
+from gfbf_env.learn.tabular.workspace import (
+    Context,
+    Group,
+    Settings,
+    locate,
+    make_workspace,
+    views_of,
+)
 from gfbf_env.solver.two_player.graph import Graph
+from gfbf_env.solver.two_player.policy_table import BOT, Views
 from gfbf_env.support.arrays import Array
 
-_MEMORY = 3  # the average weights a visit by about the square of its number
-# Visits are counted as if a responder took this share of its moves from a softmax of its gains.
-_EXPLORATION, _TEMPERATURE = 0.2, 0.05
-_NEARLY_GREEDY = 1e-5
+_MEMORY = 3  # the average weights an update by about the square of its number
 _LEAST_CHANCE = 1e-12  # keeps averages from decaying to denormal numbers, which are slow
 
 
+class _Mix(NamedTuple):
+    """Shares of a softmax of the action values and of uniform play. The rest is the average."""
+
+    softmax: float
+    temperature: float
+    uniform: float
+
+
+_NEARLY_GREEDY = 1e-5  # a temperature
+_AVERAGE = _Mix(softmax=0.0, temperature=1.0, uniform=0.0)
+_EXPLORING = _Mix(softmax=0.2, temperature=0.05, uniform=0.0)  # a responder whose visits count
+
+
 def improve(graph: Graph, views: Views, table: Table, groups: Array, settings: Settings) -> None:
-    """Visit these groups in order."""
-    _visit_all(graph, views, table, make_work(graph, views, table), groups, settings)
+    """Update these groups in order."""
+    _update_all(Context(graph, views, table, make_workspace(graph, views, table), settings), groups)
 
 
 @kernel
-def _visit_all(
-    graph: Graph, views: Views, table: Table, work: Work, groups: Array, settings: Settings
-) -> None:
-    players = len(views.at)
-    for group in groups:
-        first = views.of_group[players * group : players * group + players + 1]  # by player
-        work.place[0], work.place[1] = graph.group_starts[group], graph.group_starts[group + 1]
-        work.place[2], work.place[3] = first[BOT], views.first_entry[first[BOT]]
-        rate = max(_MEMORY / (table.updates[group] + 2 * _MEMORY), settings.least_rate)
-        table.updates[group] += 1
-        weigh_views(views, table, work, settings, first[players])
-        expect_events(graph, views, table, work, settings, rate, first)
-        choose_events(graph, views, table, work, settings)
-        _raise_to_peaks(table, work, settings, first)
-        _iterate(graph, views, table, work, settings, rate, first)
+def _update_all(context: Context, groups: Array) -> None:
+    graph, views, table, _, settings = context
+    for number in groups:
+        group = locate(graph, views, number)
+        rate = max(_MEMORY / (table.updates[number] + 2 * _MEMORY), settings.least_rate)
+        table.updates[number] += 1
+        weigh_views(context, group)
+        value_events(context, group, rate)
+        choose_events(context, group)
+        _raise_to_peaks(context, group)
+        _iterate(context, group, rate)
 
-        _reply(views, table, work, first[BOT], first[BOT + 1], 0.0, 0.0, 0.0)
-        add_gains(graph, views, table, work, settings, False, first[BOT + 1], first[players])
+        _play(context, group, group.bots_views, _AVERAGE)
+        value_actions(context, group, group.responders_views)
         for responder in settings.responders:
-            own, after = first[responder + 1], first[responder + 2]
-            _reply(views, table, work, own, after, settings.greed[responder], _NEARLY_GREEDY, 0.0)
-        back_up(graph, views, table, work, settings, False)
+            share = settings.best_response_shares[responder]
+            mix = _Mix(softmax=share, temperature=_NEARLY_GREEDY, uniform=0.0)
+            _play(context, group, views_of(group, responder), mix)
+        back_up_values(context, group)
 
-        _reply(views, table, work, first[BOT], first[BOT + 1], 0.0, 0.0, settings.slip)
+        trembling = _Mix(softmax=0.0, temperature=1.0, uniform=settings.tremble)
+        _play(context, group, group.bots_views, trembling)
         for responder in settings.responders:
-            own, after = first[responder + 1], first[responder + 2]
-            _reply(views, table, work, own, after, _EXPLORATION, _TEMPERATURE, 0.0)
-        back_up(graph, views, table, work, settings, True)
+            _play(context, group, views_of(group, responder), _EXPLORING)
+        pass_on_visits(context, group)
 
 
 @compiled
-def _raise_to_peaks(table: Table, work: Work, settings: Settings, first: Array) -> None:
+def _raise_to_peaks(context: Context, group: Group) -> None:
     """Responders leave a view once the bot plays it well. It then learns as slowly as they are
     rare, so that the few who stay do not undo what the many taught it."""
-    for view in range(first[BOT + 1] - first[BOT]):
-        now, peak = work.view_weights[view], table.peaks[first[BOT] + view :]
-        peak[0] = max(now, settings.peak_decay * peak[0])
-        work.view_weights[view], work.view_steps[view] = peak[0], now / peak[0]
-    work.view_steps[first[BOT + 1] - first[BOT] :] = 1
+    _, _, table, work, settings = context
+    work.view_paces[:] = 1
+    for view in group.bots_views:
+        own = view - group.first_view
+        now = work.view_weights[own]
+        peak = table.peaks[view] = max(now, settings.peak_decay * table.peaks[view])
+        work.view_weights[own], work.view_paces[own] = peak, now / peak
 
 
 @compiled
-def _iterate(
-    graph: Graph,
-    views: Views,
-    table: Table,
-    work: Work,
-    settings: Settings,
-    rate: float,
-    first: Array,
-) -> None:
+def _iterate(context: Context, group: Group, rate: float) -> None:
     """The bot and its responders take turns, starting from the policies that their regrets give."""
-    work.gains[: views.first_entry[first[-1]] - work.place[3]] = 0
+    _, views, _, work, settings = context
+    work.action_values[: views.first_entry[group.responders_views.stop] - group.first_entry] = 0
     for iteration in range(settings.iterations + 1):
         decay = settings.regret_decay if iteration else 1.0
         step = rate / settings.iterations if iteration else 0.0
         if settings.learns[BOT]:
             if iteration:
-                add_gains(graph, views, table, work, settings, True, first[BOT], first[BOT + 1])
-            _match_regrets(views, table, work, first[BOT], first[BOT + 1], decay, step)
+                value_actions(context, group, group.bots_views)
+            _match_regrets(context, group, group.bots_views, decay, step)
         elif not iteration:
-            _reply(views, table, work, first[BOT], first[BOT + 1], 0.0, 0.0, 0.0)
+            _play(context, group, group.bots_views, _AVERAGE)
         if iteration:
-            add_gains(graph, views, table, work, settings, False, first[BOT + 1], first[-1])
+            value_actions(context, group, group.responders_views)
         for responder in settings.responders:
-            own, after = first[responder + 1], first[responder + 2]
             if settings.learns[responder + 1]:
-                _match_regrets(views, table, work, own, after, decay, step)
+                _match_regrets(context, group, views_of(group, responder), decay, step)
             elif not iteration:
-                _reply(views, table, work, own, after, 0.0, 0.0, 0.0)
+                _play(context, group, views_of(group, responder), _AVERAGE)
 
 
 @compiled
-def _match_regrets(
-    views: Views, table: Table, work: Work, first: int, after: int, decay: float, step: float
-) -> None:
-    """Predictive regret matching+, and a step of the average toward the policy that it gives."""
-    base = work.place[3]
-    for view in range(first, after):
-        count, pace = np.uint64(views.choices[view]), work.view_steps[view - work.place[2]]
+def _match_regrets(context: Context, group: Group, own: range, decay: float, step: float) -> None:
+    """Predictive regret matching+ in these views, and a step of the average toward its policy."""
+    _, views, table, work, _ = context
+    for view in own:
+        count, pace = np.uint64(views.choices[view]), work.view_paces[view - group.first_view]
         kept, moved = np.float32(1 - (1 - decay) * pace), np.float32(step * pace)
         begin, end = views.first_entry[view], views.first_entry[view + 1]
         for entry in range(begin, end, views.choices[view]):
-            current, gains = work.current[entry - base :], work.gains[entry - base :]
+            at = entry - group.first_entry
+            policy, values = work.policy[at:], work.action_values[at:]
             regrets, average = table.regrets[entry:], table.policy[entry:]
             value, total, zero = np.float32(0), np.float32(0), np.float32(0)
             for choice in range(count):
-                value += current[choice] * gains[choice]
+                value += policy[choice] * values[choice]
             for choice in range(count):
-                regret = gains[choice] - value
+                regret = values[choice] - value
                 regrets[choice] = max(kept * regrets[choice] + regret, zero)
-                current[choice] = max(regrets[choice] + regret, zero)
-                total += current[choice]
+                policy[choice] = max(regrets[choice] + regret, zero)
+                total += policy[choice]
             if total < 1e-20:
                 for choice in range(count):
-                    current[choice] = average[choice]
+                    policy[choice] = average[choice]
                 continue
-            scale = np.float32(1) / total
+            scale, least = np.float32(1) / total, np.float32(_LEAST_CHANCE)
             for choice in range(count):
-                current[choice] *= scale
-                average[choice] += moved * (
-                    current[choice] + np.float32(_LEAST_CHANCE) - average[choice]
-                )
+                policy[choice] *= scale
+                average[choice] += moved * (policy[choice] + least - average[choice])
 
 
 @compiled
-def _reply(
-    views: Views,
-    table: Table,
-    work: Work,
-    first: int,
-    after: int,
-    share: float,
-    temperature: float,
-    slip: float,
-) -> None:
-    """Set `current` to the average, with shares of a softmax of the gains and of a uniform slip."""
-    base = work.place[3]
-    for view in range(first, after):
+def _play(context: Context, group: Group, own: range, mix: _Mix) -> None:
+    """Set the workspace's policy in these views."""
+    _, views, table, work, _ = context
+    for view in own:
         count = views.choices[view]
         for entry in range(views.first_entry[view], views.first_entry[view + 1], count):
-            current, gains = work.current[entry - base :], work.gains[entry - base :]
-            soft = share * (work.reach[entry - base] > 0)
+            at = entry - group.first_entry
+            policy, values = work.policy[at:], work.action_values[at:]
+            soft = mix.softmax * (work.reach[at] > 0)
             best, total = -math.inf, 1e-30
             if soft:
-                scale = 1 / (temperature * work.reach[entry - base])
+                scale = 1 / (mix.temperature * work.reach[at])
                 for choice in range(count):
-                    best = max(best, gains[choice])
+                    best = max(best, values[choice])
                 for choice in range(count):
-                    exponent = (gains[choice] - best) * scale
-                    current[choice] = math.exp(exponent) if exponent > -20 else 0
-                    total += current[choice]
+                    exponent = (values[choice] - best) * scale
+                    policy[choice] = math.exp(exponent) if exponent > -20 else 0
+                    total += policy[choice]
             for choice in range(count):
-                own = (1 - soft - slip) * table.policy[entry + choice]
-                current[choice] = own + soft / total * current[choice] + slip / count
+                average = (1 - soft - mix.uniform) * table.policy[entry + choice]
+                policy[choice] = average + soft / total * policy[choice] + mix.uniform / count

@@ -6,21 +6,14 @@ from gfbf_env.bots.loading import load_bot
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tabular.regret_matching import improve
-from gfbf_env.learn.tabular.table import (
-    BOT,
-    TOLD,
-    Table,
-    entries_of,
-    make_table,
-    make_views,
-    reset_player,
-)
-from gfbf_env.learn.tabular.tabulation import tabulate
+from gfbf_env.learn.tabular.table import Table, make_table, reset_player
 from gfbf_env.learn.tabular.workspace import Settings
 from gfbf_env.solver.two_player.graph import explore
+from gfbf_env.solver.two_player.policy_table import BOT, INFORMED, entries_of, make_views
+from gfbf_env.solver.two_player.tabulation import tabulate
 from gfbf_env.support.arrays import Array
 
-_HEURISTIC, _FIRST_EXPLOITER = TOLD + 1, TOLD + 2
+_HEURISTIC, _FIRST_EXPLOITER = INFORMED + 1, INFORMED + 2
 _EXPLOITER_SWEEPS = 15
 _FULL_SWEEPS = 2  # at the start, so that every position has a value
 # A sweep takes each group that a responder visits this often in a game, and a sample of the rest.
@@ -51,30 +44,30 @@ class Teacher:
             metrics["table/exploiter_return"] = self._exploit(table, player, rng)
         exploiters = min(joined, config.exploiters)
         shares = np.zeros(len(self.views.at))
-        shares[TOLD], shares[_HEURISTIC] = config.told_share, config.heuristic_share
+        shares[INFORMED], shares[_HEURISTIC] = config.told_share, config.heuristic_share
         left = (1 - shares.sum()) / max(exploiters, 1)
         shares[_FIRST_EXPLOITER : _FIRST_EXPLOITER + exploiters] = left
         players = np.arange(len(shares))
         settings = Settings(
             responders=np.flatnonzero(shares[1:]),
             shares=shares[1:] / shares.sum(),
-            greed=1.0 * (players[1:] >= _FIRST_EXPLOITER),
+            best_response_shares=1.0 * (players[1:] >= _FIRST_EXPLOITER),
             bonuses=config.stalling_cost * (players[1:] == _HEURISTIC),
             learns=players != _HEURISTIC,
             iterations=6,
             regret_decay=0.9995,
-            slip=0.002,
+            tremble=0.002,
             least_rate=0.0,
             peak_decay=0.999 if joined > 1 else 0.0,  # the warm-up leaves no peaks
         )
         learned = sum(self._sweep(table, settings, rng) for _ in range(config.sweeps))
-        metrics["table/told_return"] = self._return_of(TOLD)
+        metrics["table/told_return"] = self._return_of(INFORMED)
         if config.heuristic_share:
             metrics["table/heuristic_return"] = self._return_of(_HEURISTIC)
         return learned, metrics
 
     def exploit(self, policy: Array, rng: np.random.Generator) -> tuple[float, Array]:
-        """A new exploiter's return against these entries of the bot, and its visits to each view.
+        """A new exploiter's return against the bot's [entries], and its visits to the [views].
 
         It takes the place of one that the table has learned against.
         """
@@ -88,22 +81,22 @@ class Teacher:
     def _exploit(self, table: Table, player: int, rng: np.random.Generator) -> float:
         """Train this responder afresh while the bot stands still.
 
-        It starts from the values of the one who is told the deal, which are optimistic.
+        It starts from the informed responder's values, which are optimistic.
         """
         reset_player(self.graph, self.views, table, player)
-        table.values[player - 1] = table.values[TOLD - 1]
+        table.values[player - 1] = table.values[INFORMED - 1]
         table = table._replace(
             updates=np.zeros_like(table.updates), peaks=np.zeros_like(table.peaks)
         )
         settings = Settings(
             responders=np.array([player - 1]),
             shares=np.ones(len(table.values)),
-            greed=np.ones(len(table.values)),
+            best_response_shares=np.ones(len(table.values)),
             bonuses=np.zeros(len(table.values)),
             learns=np.arange(len(self.views.at)) == player,
             iterations=1,
             regret_decay=0.9,
-            slip=0.0,
+            tremble=0.0,
             least_rate=0.3,
             peak_decay=0.0,
         )

@@ -26,17 +26,21 @@ class TabularTrainer:
     def update(self) -> Metrics:
         config, student = self.config, self._student
         rng = np.random.default_rng([config.seed, self.moves])
+        metrics: Metrics = {}
         if self.moves < config.table_share * config.moves:
             learned, metrics = self._teacher.update(self._table_updates, rng)
             self._table_updates += 1
             self.moves += learned
-            return metrics
-        before = int(student.optimiser.steps)
-        done = self.moves + config.minibatch * np.arange(min(config.steps, _STEPS_IN_AN_UPDATE))
+            if self.moves < config.moves:  # or else the run would end with an untrained network
+                return metrics
+        before, steps = int(student.optimiser.steps), min(config.steps, _STEPS_IN_AN_UPDATE)
+        done = self.moves + config.minibatch * np.arange(steps)
         left = np.maximum(1 - done / config.moves, 0) / (1 - config.table_share)
-        metrics = {"policy/distance": student.learn(config.learning_rate * left, rng)}
-        self.moves += config.minibatch * len(done)
-        if before // config.steps < (before + len(done)) // config.steps:
+        if not before and not left[-1]:  # its only update gets the whole schedule
+            left = np.linspace(1, 0, steps, endpoint=False)
+        metrics["policy/distance"] = student.learn(config.learning_rate * left, rng)
+        self.moves += config.minibatch * steps
+        if before // config.steps < (before + steps) // config.steps:
             metrics["policy/exploiter_return"] = student.meet_exploiter(rng)
         return metrics
 
@@ -53,7 +57,8 @@ class TabularTrainer:
     def load_state_dict(self, state: StateDict) -> None:
         self.moves, self._table_updates = int(state["moves"]), int(state["table_updates"])
         columns = saved_columns(state, self._student.network.columns, self.config.observation)
-        self._student = Student(self.config, self._teacher, columns)
+        if not np.array_equal(columns.obs, self._student.network.columns.obs):
+            self._student = Student(self.config, self._teacher, columns)
         for name, array in self._arrays().items():
             array[:] = state[name].reshape(array.shape)
         load_parts(self._parts(), state)

@@ -8,14 +8,15 @@ import pytest
 from gfbf_env import Rules, evaluate
 from gfbf_env.learn.config import parse_config
 from gfbf_env.learn.tabular.examples import draw_examples
-from gfbf_env.learn.tabular.table import BOT, OWNER, TOLD, bots_seats, entries_of, reset_player
-from gfbf_env.learn.tabular.tabulation import tabulate
+from gfbf_env.learn.tabular.table import reset_player
 from gfbf_env.learn.tabular.teacher import Teacher
 from gfbf_env.solver.two_player import graph
 from gfbf_env.solver.two_player.plans import STOPS
+from gfbf_env.solver.two_player.policy_table import BOT, INFORMED, OWNER, bots_seats, entries_of
+from gfbf_env.solver.two_player.tabulation import tabulate
 
 SMALL = Rules(2, deck=(5, 3), hand_size=3, goods_to_win=2)
-HEURISTIC = TOLD + 1
+HEURISTIC = INFORMED + 1
 
 
 def taught(rules, updates, **keys):

@@ -1,4 +1,4 @@
-"""A network's policy as a table, so that a responder can be trained against it."""
+"""A policy on observations as a table, so that a responder can be trained against it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from gfbf_env.engine.layout import COUNTS_SIZE
 from gfbf_env.engine.moves import legal_actions
 from gfbf_env.engine.observe import show_present
 from gfbf_env.engine.state import OFFERED, Game
-from gfbf_env.learn.tabular.table import BOT, OWNER, Views, bots_seats
 from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.solver.two_player.plans import STOPS, building_move, play, send_goods_first
+from gfbf_env.solver.two_player.policy_table import BOT, OWNER, Views, bots_seats
 from gfbf_env.support.arrays import Array
 
 _ENTRIES_AT_ONCE = 1 << 14
@@ -23,17 +23,18 @@ _ENTRIES_AT_ONCE = 1 << 14
 class _Paths(NamedTuple):
     """Decisions, and the moves that make up each entry."""
 
-    observations: Array
-    masks: Array
+    observations: Array  # [decisions, D]
+    masks: Array  # [decisions, 7]
     moves: Array  # [moves, 3]: the entry, the decision and the action
-    counts: Array  # [2]: the decisions and the moves that are written
+    decisions_written: Array  # [1]
+    moves_written: Array  # [1]
     built: Array  # for each unfinished stack, its latest decision
 
 
 def tabulate(
     graph: Graph, views: Views, games: Array, log_policy: Callable[[Array, Array], Array]
 ) -> Array:
-    """The bot's entries, in order. `log_policy` takes observations and masks to [n, 7].
+    """The bot's entries, in order. `log_policy` takes observations [n, D] and masks to [n, 7].
 
     Stacks that no plan stands for are left out, and the chances of the others scaled up.
     """
@@ -42,17 +43,18 @@ def tabulate(
     chunks = np.flatnonzero(np.diff(sizes.cumsum() // _ENTRIES_AT_ONCE)) + 1
     most = (_ENTRIES_AT_ONCE + sizes.max()) * (MAX_CARDS + 1)
     paths = _Paths(
-        np.empty((most, COUNTS_SIZE), np.int8),
-        np.empty((most, ACTIONS), np.int8),
-        np.empty((most, 3), np.int64),
-        np.zeros(2, np.int64),
-        np.zeros(2 << int(graph.plans.sizes.max()), np.int64),
+        observations=np.empty((most, COUNTS_SIZE), np.int8),
+        masks=np.empty((most, ACTIONS), np.int8),
+        moves=np.empty((most, 3), np.int64),
+        decisions_written=np.zeros(1, np.int64),
+        moves_written=np.zeros(1, np.int64),
+        built=np.zeros(2 << int(graph.plans.sizes.max()), np.int64),
     )
     parts = []
     for chunk, entries in zip(np.split(seats, chunks), np.split(sizes, chunks), strict=True):
-        paths.counts[:], paths.built[:] = 0, -1
+        paths.decisions_written[:], paths.moves_written[:], paths.built[:] = 0, 0, -1
         _list_paths(graph, views, games, chunk, games[:1].copy(), paths)
-        decisions, moves = paths.counts
+        decisions, moves = paths.decisions_written[0], paths.moves_written[0]
         entry, decision, action = paths.moves[:moves].T
         logs = log_policy(paths.observations[:decisions], paths.masks[:decisions])
         chances = np.exp(np.bincount(entry, logs[decision, action], entries.sum())) + 1e-30
@@ -71,7 +73,7 @@ def _list_paths(
         start, role = divmod(seat, 2)
         view, layout = views.at[BOT, role, start], graph.layout[start]
         entries = views.first_entry[view + 1] - views.first_entry[view]
-        first_decision = paths.counts[0]
+        first_decision = paths.decisions_written[0]
         for index in range(entries if role == OWNER else entries // STOPS):
             scratch[0] = games[start]
             if role == OWNER:
@@ -99,7 +101,7 @@ def _list_building(
 @compiled
 def _list_stops(game: Game, entry: int, paths: _Paths) -> None:
     """A stop is so many flips, and then a pass unless the last flip ended the turn."""
-    first = paths.counts[0]
+    first = paths.decisions_written[0]
     for stop in range(STOPS):
         for flipped in range(stop):
             _add_move(entry + stop, first + flipped, FLIP, paths)
@@ -111,8 +113,8 @@ def _list_stops(game: Game, entry: int, paths: _Paths) -> None:
 
 @compiled
 def _add_decision(game: Game, paths: _Paths) -> int:
-    row = paths.counts[0]
-    paths.counts[0] += 1
+    row = paths.decisions_written[0]
+    paths.decisions_written[0] += 1
     show_present(game, game.holder, paths.observations[row])
     put_mask(paths.masks[row], legal_actions(game))
     return row
@@ -120,6 +122,6 @@ def _add_decision(game: Game, paths: _Paths) -> int:
 
 @compiled
 def _add_move(entry: int, decision: int, action: int, paths: _Paths) -> None:
-    move = paths.moves[paths.counts[1]]
+    move = paths.moves[paths.moves_written[0]]
     move[0], move[1], move[2] = entry, decision, action
-    paths.counts[1] += 1
+    paths.moves_written[0] += 1
