@@ -4,8 +4,9 @@ import contextlib
 import functools
 import io
 import json
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,12 +41,23 @@ def _with_json(command: Callable[..., "GameRecord | None"]) -> Command:
         if as_json and arguments.get("web"):
             raise ValueError("--json is for the terminal, not for --web")
         _tolerate_bad_bytes()
-        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), _gentle_signals():
             record = command(**arguments)
         if as_json and record:
             print(json.dumps(record.to_dict(), indent=2))
 
     return change_options(run, {"as_json": _JSON}, default=False)
+
+
+@contextlib.contextmanager
+def _gentle_signals() -> Iterator[None]:
+    """A closed terminal or a `kill` counts as Ctrl-C, so that the game is still saved."""
+    with contextlib.ExitStack() as undo:
+        for number in (each for each in signal.Signals if each.name in ("SIGHUP", "SIGTERM")):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                undo.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _tolerate_bad_bytes() -> None:

@@ -17,6 +17,7 @@ from gfbf_env.engine.state import new_games
 from gfbf_env.engine.trace import Trace, play, thaw
 from gfbf_env.records.json_text import from_json, to_json
 from gfbf_env.records.moves import Move, moves_of, parse_moves, play_checked
+from gfbf_env.records.provenance import versions_entry
 from gfbf_env.render.view import Snapshot, take_snapshot
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
@@ -60,6 +61,7 @@ class GameRecord:
     parties: tuple[str, ...]
     owner: int
     moves: tuple[Move, ...] = field(repr=False)
+    bot_versions: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
     result: Result = field(init=False)
 
     def __post_init__(self) -> None:
@@ -106,6 +108,7 @@ class GameRecord:
             "env_version": ENV_VERSION,
             "rules": self.rules.to_dict(),
             "players": list(self.players),
+            **versions_entry(self.bot_versions),
             "deal": {"hands": list(self.hands), "parties": list(self.parties), "owner": self.owner},
             "moves": [str(move) for move in self.moves],
             "result": self.result._asdict(),
@@ -190,8 +193,9 @@ def _from_dict(data: Mapping[str, object]) -> GameRecord:
     _check_length(words)
     start = _entry(deal, "hands", list), _entry(deal, "parties", list), _entry(deal, "owner", int)
     players, moves = _entry(data, "players", list), tuple(parse_moves(words))
+    versions = _entry({"bot_versions": {}, **data}, "bot_versions", dict)
     # GameRecord checks these lists before it turns them into tuples.
-    record = GameRecord(rules, players, *start, moves)  # type: ignore[arg-type]
+    record = GameRecord(rules, players, *start, moves, versions)  # type: ignore[arg-type]
     _check_result(claimed, record.result)
     return record
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from gfbf_env.render.sprites import Box, arrange, sprite
 from gfbf_env.render.text import headline, seat_names
 from gfbf_env.render.view import PlayerView
+from gfbf_env.render.words import YOU
 
 # Multiples of 16, which video encoders want.
 WIDTH, HEADER, ROW, FOOTER = 896, 80, 80, 48
@@ -86,7 +87,8 @@ def _cell(column: tuple[int, int], seat: int) -> Box:
 
 def _titles(canvas: _Canvas, view: PlayerView, names: Sequence[str]) -> None:
     sent = f" ({view['stack_sent']} sent)" if view["stack_sent"] else ""
-    stack = f"Stack of {names[view['owner']]}{sent}, top first" if view["stack"] else "Stack"
+    whose = "Your stack" if names[view["owner"]] == YOU else f"Stack of {names[view['owner']]}"
+    stack = f"{whose}{sent}, top first" if view["stack"] else "Stack"
     party = f"Party: {view['goods_to_win']} Goods win"
     for (left, room), title in ((_PARTY, party), (_STACK, stack), (_HAND, "Hand")):
         canvas.write(title, (left, HEADER - 13), 14, FAINT, room)
@@ -97,7 +99,10 @@ def _seat(canvas: _Canvas, view: PlayerView, seat: int, name: str) -> None:
     lit = won or seat == view["to_act"]
     panel = Box(_MARGIN, top, WIDTH - 2 * _MARGIN, ROW - 6)
     canvas.frame(panel, LIT if lit else PANEL, GOLD if won else TEXT if lit else None)
-    marks = {"you": seat == view["viewer"], "owner": seat == view["owner"] and not won, "wins": won}
+    marks = {
+        "you": seat == view["viewer"],
+        "winner" if won else "owner": won or seat == view["owner"],
+    }
     canvas.write(name, (_NAME[0], top + 17), 18, GOLD if won else TEXT, _NAME[1])
     canvas.write(", ".join(k for k, on in marks.items() if on), (_NAME[0], top + 37), 13, FAINT)
     flips = view["flips"][seat]

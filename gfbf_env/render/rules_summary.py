@@ -1,11 +1,11 @@
-"""The rules in a few lines, true to the options in play. They are part of a text bot's prompt."""
+"""The rules in a few lines, true to the options in play."""
 
 from gfbf_env.render.words import BLANK_DOES
 from gfbf_env.rules import Rules
 
 
 def summarise_rules(rules: Rules) -> list[tuple[str, str]]:
-    """Each line, with the letter of the card that it is about, or ""."""
+    """Each line, with the letter of the card that it is about, or "". A text bot's prompt too."""
     most = f" (at most {rules.max_stack} cards)" if rules.max_stack else ""
     unless = "" if rules.owner_must_flip == "always" else ", unless someone has flipped from it"
     cancels = (
@@ -30,6 +30,20 @@ def summarise_rules(rules: Rules) -> list[tuple[str, str]]:
     if "max_rounds" in rules.changes():
         lines.append(("", f"The game stops with no winner after round {rules.max_rounds:,}."))
     return lines
+
+
+def teach_rules(rules: Rules) -> list[tuple[str, str]]:
+    """The summary for a person, who also needs to know how play goes round and when it stops."""
+    card = "a Bad or a wild card" if rules.wild_cards else "a Bad"
+    lines = [
+        f"After {card} the stack moves on at once, or its owner takes the rest back.",
+        f"A round ends when its stack is used up or taken back. Stacks go {rules.direction}, and "
+        f"the player on the owner's {rules.direction} owns next. Anyone with no cards is skipped "
+        "as owner, but still gets stacks and can win.",
+    ]
+    if "max_rounds" not in rules.changes():
+        lines.append(f"The game stops with no winner after round {rules.max_rounds}.")
+    return summarise_rules(rules) + [("", line) for line in lines]
 
 
 def _wild(name: str, rules: Rules) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gfbf_env.render.view import PlayerView
+from gfbf_env.render.words import YOU, does
 
 _DOING = {
     "building": "is building a stack",
@@ -34,10 +35,12 @@ def seat_names(view: PlayerView) -> list[str]:
 
 def headline(view: PlayerView, names: Sequence[str]) -> str:
     if view["winner"] is not None:
-        return f"{names[view['winner']]} wins in round {view['round'] + 1}"
+        return f"{does(names[view['winner']], 'win')} in round {view['round'] + 1}"
     if view["forfeited_by"] is not None:
-        return f"{names[view['forfeited_by']]} forfeits with an illegal action"
+        return f"{does(names[view['forfeited_by']], 'forfeit')} with an illegal action"
     if view["to_act"] is None:
         return f"Cut off with no winner after round {view['round']}"
+    if names[view["to_act"]] == YOU:
+        return f"Round {view['round'] + 1}: your turn"
     doing = "must flip" if view["must_flip"] else _DOING[view["phase"]]
     return f"Round {view['round'] + 1}: {names[view['to_act']]} {doing}"

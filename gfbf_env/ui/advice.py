@@ -1,19 +1,23 @@
 """What a bot would do in a player's place, knowing only what that player knows."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from gfbf_env.bots.protocol import BotError, LoadedBot, Player, View
+from gfbf_env.bots.solver import SolverBot
 from gfbf_env.cards import FIRST_CARD, LETTERS, PASS
+from gfbf_env.engine.layout import TABLE_SIZE
 from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.record import Step
 from gfbf_env.ui.answers import action_label
-from gfbf_env.ui.caveats import plays_at_random
 from gfbf_env.ui.names import short_name
 from gfbf_env.ui.narration import spell_out
+
+_RARE = 0.05
 
 
 class ActionProbability(NamedTuple):
@@ -48,9 +52,9 @@ def action_probabilities(
 def describe_policy(bot: LoadedBot, env: GoodFaceBadFaceEnv, seed: int = 0) -> str:
     ranked = sorted(action_probabilities(bot, env, seed), key=lambda each: -each.chance)
     if only_chooses(bot) or len(ranked) == 1:
-        return f"{speaker(bot, env)} would choose: {ranked[0].label}."
+        return f"{_speaker(bot, env)} would choose: {ranked[0].label}."
     chances = ", ".join(f"{each.label} {each.chance:.0%}" for each in ranked)
-    return f"{speaker(bot, env)} would choose: {chances}."
+    return f"{_speaker(bot, env)} would choose: {chances}."
 
 
 def hint(bot: LoadedBot, view: View, seed: int) -> str:
@@ -58,17 +62,43 @@ def hint(bot: LoadedBot, view: View, seed: int) -> str:
     env = view.resample(seed)
     if env.snapshot()["phase"] != "building":
         return describe_policy(bot, env, seed)
-    name, player, cards = speaker(bot, env), _player(bot, env, seed), ""
+    name, player, cards = _speaker(bot, env), _player(bot, env, seed), ""
     while (action := _choose(player, View(env))) != PASS:
         cards += LETTERS[action - FIRST_CARD]
         env.step(action)
     return f"{name} might send: {spell_out(cards)}."
 
 
-def speaker(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> str:
-    """Whose choice it truly is in this position."""
-    borrowed = plays_at_random(bot, View(env))
-    return short_name(bot.name) + (" (no answer here, so at random)" if borrowed else "")
+def lacks_answer(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> bool:
+    """Whether the bot is `solver`, and has a choice to make that its table does not hold."""
+    view = View(env)
+    if not isinstance(bot.policy, SolverBot) or view.action_mask.sum() < 2:
+        return False
+    row = view.observation[None, :TABLE_SIZE]
+    return not bot.policy.table_weights(row, view.action_mask[None]).any()
+
+
+def describe_stacks(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> str:
+    """The likeliest ways for the bot to finish the stack that is being built."""
+    likeliest = sorted(_stacks(bot, env, 1.0), reverse=True)[:3]
+    listed = ", ".join(f"{stack} {chance:.0%}" for chance, stack in likeliest)
+    return listed and f"Likeliest whole stacks, top first: {listed}."
+
+
+def _stacks(bot: LoadedBot, env: GoodFaceBadFaceEnv, so_far: float) -> Iterator[tuple[float, str]]:
+    for action, _, chance in action_probabilities(bot, env):
+        if so_far * chance < _RARE:
+            continue
+        if action == PASS:
+            yield so_far * chance, env.snapshot()["stack"]
+        else:
+            longer = copy.deepcopy(env)
+            longer.step(action)
+            yield from _stacks(bot, longer, so_far * chance)
+
+
+def _speaker(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> str:
+    return short_name(bot.name) + " (no answer here, so at random)" * lacks_answer(bot, env)
 
 
 def _choose(player: Player, view: View) -> int:

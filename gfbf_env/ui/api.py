@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from gfbf_env.bots.loading import load_bot
-from gfbf_env.bots.protocol import BotSource, LoadedBot
+from gfbf_env.bots.protocol import BotError, BotSource, LoadedBot
 from gfbf_env.records.record import GameRecord, load_record
 from gfbf_env.render.words import counted
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
@@ -16,7 +16,8 @@ from gfbf_env.support.destinations import check_target
 from gfbf_env.support.files import AnyPath, write_atomically
 from gfbf_env.ui.narration import Narrator
 from gfbf_env.ui.screen import Screen
-from gfbf_env.ui.session import GameSession, bots_for, choose_seed
+from gfbf_env.ui.seating import Guest, as_list, fill_seats, read_once, table_options
+from gfbf_env.ui.session import GameSession, choose_seed
 from gfbf_env.ui.terminal import narrate, play_in_terminal, replay_in_terminal
 from gfbf_env.ui.web.lobby import Lobby
 
@@ -44,19 +45,19 @@ def play(
 
     `hint` is the bot that gives advice. With `web`, serve the web table until interrupted instead.
     """
-    rules = resolve_rules(rule_options, (*_SHARED, "hint", "web", "host", "port"))
+    *opponents, guide = read_once([*as_list(bots), hint])
+    options = table_options(rule_options, opponents) or table_options(rule_options, [guide])
+    rules = resolve_rules(options, (*_SHARED, "hint", "web", "host", "port"))
     seat = check_integer("seat", seat, 0, rules.num_players - 1)
-    opponents = bots_for(bots, rules.num_players - 1)
+    opponents = fill_seats(opponents, rules.num_players - 1)
+    *others, adviser = _load([*opponents, guide], rules)  # so a mistake shows before the page does
     if _wants_web(web, host, port):
         if save is not None:
             raise ValueError("--save is for the terminal: the web table has a Save button")
-        options = rules.changes() if "rules" in rule_options else rule_options
-        lobby = Lobby(options, opponents, hint, seat, seed)
-        lobby.check_bots()
-        _serve(lobby, host, port)
+        options = rules.changes() if "rules" in options else options
+        _serve(Lobby(options, opponents, guide, seat, seed), host, port)
         return None
     pause, target = _check_pause(pause), _target(save, overwrite)
-    *others, adviser = _load([*opponents, hint], rules)
     session = GameSession(rules, [*others[:seat], None, *others[seat:]], seat, choose_seed(seed))
     screen = Screen(session.narrator, pause)
     with _saving(session, target, overwrite, screen):
@@ -76,10 +77,11 @@ def watch(
     **rule_options: Unpack[RuleOptions],
 ) -> GameRecord:
     """Print one game between bots, and return it. Every card is shown, or only what `seat` sees."""
-    rules = resolve_rules(rule_options, (*_SHARED, "gif"))
+    guests = read_once(as_list(bots))
+    rules = resolve_rules(table_options(rule_options, guests), (*_SHARED, "gif"))
     viewer, seed, pause = _viewer(seat, rules), choose_seed(seed), _check_pause(pause)
     target, gif_path = _target(save, overwrite), _gif_target(gif, overwrite, save)
-    session = GameSession(rules, _load(bots_for(bots, rules.num_players), rules), viewer, seed)
+    session = GameSession(rules, _load(fill_seats(guests, rules.num_players), rules), viewer, seed)
     screen = Screen(session.narrator, 0 if gif_path else pause)
     screen.say(f"Seed {seed}, rules {rules.id}", "dim")
     with _saving(session, target, overwrite, screen):
@@ -113,39 +115,41 @@ def replay(
     gif_path = _gif_target(gif, overwrite, source)
     if gif_path and bot is not None and not web:
         raise ValueError("a GIF does not show a bot's choices: leave out --bot or --gif")
-    adviser = None if bot is None else load_bot(bot, rules=game.rules)
+    guest = None if bot is None else read_once([bot])[0]
+    adviser = load_bot(guest, rules=game.rules) if guest else None
     Screen(narrator).say(f"Checked: {counted(len(game.moves), 'move')}, rules {game.rules.id}")
     if gif_path:
         _write_gif(game, narrator, gif_path, overwrite)
     if web:
-        opponents = bots_for(DEFAULT_BOT, game.rules.num_players - 1)
-        lobby = Lobby(game.rules.changes(), opponents, DEFAULT_BOT, 0, None)
-        lobby.start_with(game, narrator.viewer, bot)
-        _serve(lobby, host, port)
+        opponents, opening = [DEFAULT_BOT] * (len(game.players) - 1), (game, narrator.viewer, guest)
+        _serve(Lobby(game.rules.changes(), opponents, DEFAULT_BOT, 0, None, opening), host, port)
     elif not gif_path:
         replay_in_terminal(game, narrator, adviser)
     return game
 
 
-def _load(bots: Sequence[BotSource], rules: Rules) -> list[LoadedBot]:
-    """A bot that fills several seats is loaded once."""
-    keys = [bot if isinstance(bot, str) else id(bot) for bot in bots]
-    loaded = {
-        key: load_bot(bot, rules=rules) for key, bot in dict(zip(keys, bots, strict=True)).items()
-    }
-    return [loaded[key] for key in keys]
+def _load(bots: Sequence[Guest], rules: Rules) -> list[LoadedBot]:
+    loaded = {bot: load_bot(bot, rules=rules) for bot in dict.fromkeys(bots)}
+    return [loaded[bot] for bot in bots]
 
 
 @contextlib.contextmanager
 def _saving(
     session: GameSession, path: Path | None, overwrite: bool, screen: Screen
 ) -> Iterator[None]:
-    """Save the game however it stops: by its end, by Ctrl-C or by a bot's fault."""
+    """Save the game however it stops. An error that leaves it unsaved carries it as `record`."""
     try:
         yield
+    except BotError as error:
+        error.record = None if path else session.record()
+        raise
     finally:
         if path:
-            session.record().save(path, overwrite=overwrite)
+            try:
+                session.record().save(path, overwrite=overwrite)
+            except (ValueError, OSError) as error:
+                vars(error)["record"] = session.record()
+                raise
             screen.say(f"\nSaved {printable(str(path))}")
 
 

@@ -6,15 +6,14 @@ from typing import NamedTuple
 from gfbf_env.cards import FIRST_CARD, FLIP
 from gfbf_env.records.moves import Move
 from gfbf_env.records.record import GameRecord, snapshots
-from gfbf_env.render.text import headline
 from gfbf_env.render.view import HIDDEN, PlayerView, Snapshot, player_view
-from gfbf_env.render.words import BLANK_DOES, CARD_NAMES, counted
+from gfbf_env.render.words import BLANK_DOES, CARD_NAMES, YOU, counted, does
 from gfbf_env.rules import Rules
 from gfbf_env.ui.names import short_names
 
 
 class Event(NamedTuple):
-    """A move as one player saw it. Putting a card in a stack has no `text`."""
+    """A move as one player saw it."""
 
     kind: str  # "stack", "send", "pass", "take", "flip", "keep" or "forfeit"
     seat: int
@@ -22,6 +21,11 @@ class Event(NamedTuple):
     text: str
     before: PlayerView
     after: PlayerView
+
+    @property
+    def told(self) -> bool:
+        """A stack is told when it is sent, and not card by card."""
+        return self.kind != "stack"
 
     def flipping(self) -> PlayerView:
         """The moment of a flip: the top card is face up, and has not yet had its effect."""
@@ -38,8 +42,7 @@ class Narrator:
         self, rules: Rules, players: Sequence[str], viewer: int | None, playing: bool = False
     ) -> None:
         self.rules, self.viewer = rules, viewer
-        self._you = viewer if playing else None
-        self.names = _seat_labels(["You" if i == self._you else n for i, n in enumerate(players)])
+        self.names = _seat_labels(players, viewer if playing else None)
 
     def view(self, snapshot: Snapshot) -> PlayerView:
         return player_view(snapshot, self.rules, self.viewer)
@@ -59,46 +62,34 @@ class Narrator:
             yield self.event(move, before, after)
             before = after
 
-    def status(self, view: PlayerView) -> str:
-        if self._you is not None and view["winner"] == self._you:
-            return f"You win in round {view['round'] + 1}!"
-        if self._you is not None and view["to_act"] == self._you:
-            return f"Round {view['round'] + 1}: your turn"
-        return headline(view, self.names)
-
     def next_after(self, seat: int) -> str:
         turn = 1 if self.rules.direction == "left" else -1
         return self._whom((seat + turn) % self.rules.num_players)
 
     def _whom(self, seat: int) -> str:
-        return "you" if seat == self._you else self.names[seat]
-
-    def _does(self, seat: int, verb: str) -> str:
-        ending = "" if seat == self._you else "es" if verb.endswith("s") else "s"
-        return f"{self.names[seat]} {verb}{ending}"
+        return "you" if self.names[seat] == YOU else self.names[seat]
 
     def _text(self, event: Event) -> str:
         seat, stack, owner = event.seat, event.before["stack"], event.before["owner"]
+        name, cards = self.names[seat], counted(len(stack), "card")
         match event.kind:
+            case "stack":
+                card = event.after["stack"][-1]
+                return f"{does(name, 'add')} {CARD_NAMES.get(card, 'a card')} to the stack."
             case "send":
                 shown = "" if HIDDEN in stack else f": {spell_out(stack)}"
-                cards = counted(len(stack), "card")
-                return f"{self._does(seat, 'send')} {cards} to {self.next_after(seat)}{shown}."
+                return f"{does(name, 'send')} {cards} to {self.next_after(seat)}{shown}."
             case "pass":
-                return f"{self._does(seat, 'pass')} to {self.next_after(seat)}."
+                return f"{does(name, 'pass')} to {self.next_after(seat)}."
             case "take":
-                return f"{self._does(seat, 'take')} back {counted(len(stack), 'card')}."
+                return f"{does(name, 'take')} back {cards}."
             case "keep":
-                given = len(event.before["hands"][seat]) - 1
-                return (
-                    f"{self._does(seat, 'give')} {counted(given, 'card')} to {self._whom(owner)}."
-                )
+                given = counted(len(event.before["hands"][seat]) - 1, "card")
+                return f"{does(name, 'give')} {given} to {self._whom(owner)}."
             case "flip":
                 card = ("a " if event.card in "GB" else "") + CARD_NAMES[event.card]
-                return f"{self._does(seat, 'flip')} {card}{self._effect(event)}"
-            case "forfeit":
-                return f"{self._does(seat, 'make')} an illegal move."
-        return ""
+                return f"{does(name, 'flip')} {card}{self._effect(event)}"
+        return f"{does(name, 'forfeit')}."
 
     def _effect(self, event: Event) -> str:
         party, their = event.before["parties"][event.seat], self._their(event.seat)
@@ -134,7 +125,7 @@ class Narrator:
         return f"a {lost} from {their} Party goes to {self._whom(owner)}"
 
     def _their(self, seat: int) -> str:
-        return "your" if seat == self._you else "their"
+        return "your" if self.names[seat] == YOU else "their"
 
 
 def spell_out(cards: str) -> str:
@@ -142,9 +133,9 @@ def spell_out(cards: str) -> str:
     return ", ".join(map(CARD_NAMES.__getitem__, cards)) if len(cards) <= 5 else " ".join(cards)
 
 
-def _seat_labels(players: Sequence[str]) -> list[str]:
-    names = short_names(players)
-    return [f"{name} {seat}" if names.count(name) > 1 else name for seat, name in enumerate(names)]
+def _seat_labels(players: Sequence[str], you: int | None) -> list[str]:
+    names = short_names([YOU if seat == you else name for seat, name in enumerate(players)])
+    return [f"{n} {i}" if names.count(n) > 1 and i != you else n for i, n in enumerate(names)]
 
 
 def _kind(action: int | None, phase: str) -> str:

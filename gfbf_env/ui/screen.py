@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from gfbf_env.render.text import headline
 from gfbf_env.render.view import HIDDEN, PlayerView
 from gfbf_env.render.words import counted
 from gfbf_env.ui.narration import Event, Narrator
@@ -46,7 +47,7 @@ class Screen:
 
     def tell(self, events: Iterable[Event]) -> None:
         for event in events:
-            if event.text:
+            if event.told:
                 self.say(f"  {event.text}", _STYLES.get(event.card, ""))
                 time.sleep(self._pause)
 
@@ -59,7 +60,7 @@ class Screen:
             label = Text(self._encodable(name))
             grid.add_row(">" * (seat == view["to_act"]), label, party, _hand(view, seat))
         self.say()
-        self.say(self._narrator.status(view), "bold")
+        self.say(headline(view, self._narrator.names), "bold")
         self._console.print(grid)
         for title, cards in self._piles(view):
             self._console.print(Padding(Text(title) + _cards(cards), (0, 0, 0, 4), expand=False))

@@ -1,18 +1,20 @@
 """One game in progress between bots and at most one person."""
 
+import dataclasses
 import secrets
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gfbf_env.bots.protocol import BotSource, LoadedBot, View
+from gfbf_env.bots.champion import bot_versions
+from gfbf_env.bots.mixtures import all_members
+from gfbf_env.bots.protocol import LoadedBot, Player, View
 from gfbf_env.cards import Action
 from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.moves import Move
 from gfbf_env.records.record import GameRecord
 from gfbf_env.render.view import PlayerView, acting_seat
-from gfbf_env.render.words import counted
 from gfbf_env.rules import Rules
 from gfbf_env.support.checks import check_integer
 from gfbf_env.ui.advice import hint
@@ -38,11 +40,9 @@ class GameSession:
     ) -> None:
         self._env = GoodFaceBadFaceEnv(rules=rules, observation="history")
         self._env.reset(seed=seed)
-        self._names = [bot.name if bot else HUMAN for bot in seats]
-        generators = np.random.default_rng(seed).spawn(len(seats))
-        self._players = [
-            bot and bot.new_player(rng) for bot, rng in zip(seats, generators, strict=True)
-        ]
+        self._seats, self._names = seats, [bot.name if bot else HUMAN for bot in seats]
+        self._generators = np.random.default_rng(seed).spawn(len(seats))
+        self._players: dict[int, Player] = {}
         self._snapshot = self._env.snapshot()
         self.narrator = Narrator(rules, labels or self._names, viewer, playing=None in seats)
         self.moves = 0
@@ -57,30 +57,27 @@ class GameSession:
 
     @property
     def is_humans_turn(self) -> bool:
-        return not self.over and self._players[acting_seat(self._snapshot)] is None
+        return not self.over and self._seats[acting_seat(self._snapshot)] is None
 
     def play_bots(self) -> Iterator[Event]:
         """Play until it is the person's turn, or the game is over."""
-        while not self.over and (player := self._players[acting_seat(self._snapshot)]):
-            yield self._step(player.act(View(self._env)))
+        while not self.over and (bot := self._seats[seat := acting_seat(self._snapshot)]):
+            if seat not in self._players:  # made here, so that its fault is a move's fault
+                self._players[seat] = bot.new_player(self._generators[seat])
+            yield self._step(self._players[seat].act(View(self._env)))
 
     def answer(self, text: str) -> list[Event]:
         """Make the person's whole turn, or raise ValueError and change nothing."""
-        self._check_turn()
         actions = parse_answer(text, self.view, self.narrator.rules.max_stack)
         return [self._step(action) for action in actions]
 
     def hint(self, adviser: LoadedBot) -> str:
-        self._check_turn()
         # Not the game's seed, which decides the hidden cards.
         return hint(adviser, View(self._env), seed=self.moves)
 
     def record(self) -> GameRecord:
-        return self._env.record(self._names)
-
-    def _check_turn(self) -> None:
-        if not self.is_humans_turn:
-            raise ValueError("The game is over." if self.over else "It is not your turn.")
+        versions = versions_of([bot for bot in self._seats if bot])
+        return dataclasses.replace(self._env.record(self._names), bot_versions=versions)
 
     def _step(self, action: int) -> Event:
         self._env.step(action)
@@ -90,15 +87,12 @@ class GameSession:
         return self.narrator.event(move, before, self._snapshot)
 
 
-def bots_for(bots: BotSource | Sequence[BotSource], seats: int) -> list[BotSource]:
-    """One bot or a list of them, as one for each seat. A short list is repeated."""
-    listed = list(bots) if isinstance(bots, Sequence) and not isinstance(bots, str) else [bots]
-    if not 1 <= len(listed) <= seats:
-        raise ValueError(
-            f"{counted(len(listed), 'bot')} cannot fill {counted(seats, 'seat')}: "
-            "change the bots, or --players"
-        )
-    return [listed[seat % len(listed)] for seat in range(seats)]
+def versions_of(bots: Sequence[LoadedBot]) -> dict[str, str]:
+    """By name, what tells each bot from an earlier or a later one of that name."""
+    digests = {
+        bot.name: bot.digest or (bot.script and bot.script.digest) for bot in all_members(bots)
+    }
+    return {name: digest[:8] for name, digest in digests.items() if digest} | bot_versions(bots)
 
 
 def choose_seed(seed: int | None) -> int:

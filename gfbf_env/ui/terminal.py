@@ -7,7 +7,7 @@ from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.envs.replay import replay_envs
 from gfbf_env.records.record import GameRecord, snapshots
-from gfbf_env.render.rules_summary import summarise_rules
+from gfbf_env.render.rules_summary import teach_rules
 from gfbf_env.render.view import PlayerView, acting_seat
 from gfbf_env.render.words import counted
 from gfbf_env.support.checks import printable
@@ -52,9 +52,7 @@ def replay_in_terminal(record: GameRecord, narrator: Narrator, bot: LoadedBot | 
             _show_move(record, move, narrator, bot, screen)
             move = _next_move(move, total, screen)
         return
-    events = narrator.events(record)
-    if bot:
-        events = _with_advice(record, narrator, bot, screen)
+    events = _with_advice(record, narrator, bot, screen) if bot else narrator.events(record)
     narrate(events, narrator.view(next(snapshots(record))), screen)
 
 
@@ -67,7 +65,7 @@ def _with_advice(
 
 
 def _show_rules(session: GameSession, screen: Screen) -> None:
-    for card, line in summarise_rules(session.narrator.rules):
+    for card, line in teach_rules(session.narrator.rules):
         screen.say(f"{f'[{card.lower()}]' if card else ' - '} {line}")
 
 

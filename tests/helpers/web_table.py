@@ -5,13 +5,14 @@ import http.client
 import json
 import threading
 
+from gfbf_env.ui.seating import read_once
 from gfbf_env.ui.web.lobby import Lobby
 from gfbf_env.ui.web.server import listen, make_server
 
 
-def lobby(bot="random", seed=0, **options):
-    opponents = [bot] * (options.get("num_players", 4) - 1)
-    return Lobby(options, opponents, "heuristic", 0, seed)
+def lobby(bot="random", seed=0, hint="heuristic", record=None, **options):
+    *opponents, adviser = read_once([*[bot] * (options.get("num_players", 4) - 1), hint])
+    return Lobby(options, opponents, adviser, 0, seed, record)
 
 
 def any_answer(view, rng):

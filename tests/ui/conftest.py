@@ -6,6 +6,16 @@ import shutil
 import pytest
 from web_page import SIZES, Server, settled
 
+from gfbf_env.ui.web import games
+
+
+@pytest.fixture(autouse=True, scope="module")
+def patient_server():
+    """A reply then holds the bots' moves, however slow the machine is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(games, "PATIENCE", 120)
+        yield
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -28,7 +38,7 @@ def visit(browser):
         server = Server(table)
         stack.callback(server.stop)
         url = server.url
-        context = browser.new_context(viewport=SIZES[size])
+        context = browser.new_context(viewport=SIZES[size], has_touch=size != "desktop")
         stack.callback(context.close)
         context.add_init_script(f"if (location.host) localStorage.pace ??= '{pace}'")
         context.on("weberror", lambda error: faults.append(error.error))

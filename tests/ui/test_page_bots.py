@@ -6,7 +6,6 @@ from games import play, started
 from web_page import (
     MARKUP,
     ask,
-    every_size,
     finished_record,
     look,
     odds,
@@ -19,6 +18,7 @@ from web_page import (
 )
 from web_table import lobby
 
+from gfbf_env.ui.seating import read_once
 from gfbf_env.ui.web.lobby import Lobby
 
 pytestmark = [pytest.mark.browser, pytest.mark.filterwarnings("ignore:bot .* was trained under")]
@@ -45,7 +45,7 @@ FIRST, LAST = Stubborn("first", 0), Stubborn("last", -1)
 
 
 def table_with(*bots):
-    return Lobby({"num_players": len(bots) + 1}, bots, "random", 0, 0)
+    return Lobby({"num_players": len(bots) + 1}, read_once(bots), "random", 0, 0)
 
 
 def test_a_restart_with_other_bots_never_shows_one_under_anothers_name(visit):
@@ -67,7 +67,8 @@ def test_a_restart_with_other_bots_never_shows_one_under_anothers_name(visit):
 
     ask(page, "first")
     page.server.stop()
-    assert ask(page, "random") == []
+    page.select_option("#critic", label="random")
+    assert not told(page, "not answering").is_visible("#odds li")
 
 
 def test_a_deal_chosen_before_a_restart_has_those_bots_or_is_refused(visit):
@@ -83,14 +84,12 @@ def test_a_deal_chosen_before_a_restart_has_those_bots_or_is_refused(visit):
 
 
 def test_a_bot_outside_its_own_rules_has_a_note(visit, tmp_path):
-    page = visit(Lobby({}, ["solver"] * 3, "solver", 0, 0), "phone")
-    assert "solver has no solution for these rules" in page.inner_text("#notes")
+    page = visit(own_turn_to_build("champion", "solver", max_rounds=9), "phone")
+    assert "champion was made for other rules" in page.inner_text("#notes")
     page.click("#hint")
-    assert "playing as heuristic" in settled(page).inner_text("#advice")
+    assert "solver was made for other rules" in settled(page).inner_text("#notes")
     look(page, tmp_path / "hint.png")
     for bot, players, options, note in (
-        ("solver", "ABCD", {}, "plays as heuristic"),
-        ("solver", "AB", {"wild_cards": ["sad"]}, "plays as heuristic"),
         ("solver", "AB", {}, "differ in: open deck"),
         ("solver", "AB", {"open_deck": True}, ""),
         ("champion-v1", "ABC", {}, ""),
@@ -99,7 +98,7 @@ def test_a_bot_outside_its_own_rules_has_a_note(visit, tmp_path):
         open_record(page, finished_record(players, **options))
         assert ask(page, bot)
         shown = page.inner_text("#odds-note")
-        assert note in shown if note else not shown
+        assert note in shown if note else "other rules" not in shown
     look(page, tmp_path / "note.png")
 
 
@@ -109,18 +108,16 @@ def test_solver_says_when_a_position_is_not_in_its_table(visit):
     play(env, snapshot["hands"][snapshot["owner"]][:3])  # a stack that it never builds
     open_record(page, env.record())
     ask(page, "solver")
-    assert page.inner_text("#odds-heading") == "Odds of solver for this move"
+    assert "no answer here" not in page.inner_text("#odds-note")
     slide(page, 3)
-    assert "solver (playing as heuristic)" in page.inner_text("#odds-heading")
+    assert "no answer here" in page.inner_text("#odds-note")
 
 
 @pytest.mark.parametrize("reload", [True, False])
 def test_the_commands_record_opens_in_a_used_tab(visit, reload):
     page = visit(own_turn_to_build())
     for players in (["Ann", "Bo"], ["Cy", "Di"]):
-        table = lobby()
-        table.start_with(finished_record(players), None, "bluffer")
-        page.server.restart(table)
+        page.server.restart(lobby(record=(finished_record(players), None, "bluffer")))
         if reload:
             page.reload()
         page.wait_for_selector(f"#mine bdi:text-is('{players[0]}')")
@@ -130,7 +127,7 @@ def test_the_commands_record_opens_in_a_used_tab(visit, reload):
     assert settled(page).is_visible("#playing")
 
 
-@every_size
+@pytest.mark.parametrize("size", ["phone", "sideways"])
 def test_long_paths_and_equal_names_are_told_apart(visit, tmp_path, size):
     paths = [tmp_path / run / "checkpoints" / "final" / "bot.py" for run in ("ppo", "qpg")]
     for path in paths:

@@ -52,6 +52,8 @@ def cancel_new_game(page):
     [
         pytest.param(lambda page: page.click("#hint"), id="hint"),
         pytest.param(lambda page: page.click("#rules summary"), id="rules"),
+        pytest.param(lambda page: tab_to(page, ".hand .pick"), id="card in the hand"),
+        pytest.param(lambda page: tab_to(page, "#stack .pick"), id="card in the stack"),
         hint_by_tab,
         open_and_close_pace,
         cancel_new_game,
@@ -73,6 +75,8 @@ def test_someone_who_moves_by_tab_keeps_their_place(visit):
     page = visit(own_turn_to_build())
     tab_to(page, ".hand .pick[title^=Good]")
     page.keyboard.press("Enter")
+    assert cards(page, "#stack") == []
+    page.keyboard.press("Space")
     assert cards(page, "#stack") == ["Good"]
     assert page.locator(".hand .pick:focus").count() == 1
     tab_to(page, "#pace")

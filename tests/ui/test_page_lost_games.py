@@ -7,6 +7,7 @@ from web_page import (
     every_size,
     in_view,
     look,
+    new_tab,
     own_turn_to_build,
     saved,
     seen,
@@ -51,8 +52,9 @@ def test_a_new_deal_discards_no_game(visit, tmp_path):
     page.click("#again")
     look(settled(page), tmp_path / "earlier.png")
     page.server.restart(lobby())
-    page.reload()
-    assert settled(page).locator("#earlier button").all_inner_texts() == ["Review", "Save"]
+    page.close()
+    page = new_tab(page.context, page.server.url)
+    assert page.locator("#earlier button").all_inner_texts() == ["Review", "Save"]
     assert saved(page, "#earlier :text-is('Save')") == record
     page.click("#earlier :text-is('Review')")
     assert settled(page).inner_text("#position") == f"0 / {len(record.moves)}"
@@ -106,11 +108,13 @@ def test_a_restart_is_told_and_there_is_a_way_on(visit, tmp_path, key):
 def test_a_finished_game_outlives_its_server(visit):
     page = one_flip_from_the_end(visit)
     take_turn(page, "flip", by_mouse=True)
+    address = page.url
     page.server.stop()
     assert saved(page).result.ending == "cut_off"
     page.server.restart(lobby())
     page.click("#review")
     assert settled(page).inner_text("#position") == "0 / 4"
+    assert new_tab(page.context, address).inner_text("#position") == "4 / 4"
 
 
 def test_a_game_that_made_room_for_others_is_told_too(visit, monkeypatch):

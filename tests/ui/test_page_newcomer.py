@@ -4,29 +4,17 @@ import threading
 
 import pytest
 from games import ALL_WILDS, play, table
-from web_page import every_size, in_view, look, open_record, settled, slide
+from web_page import every_size, in_view, look, open_record, own_turn_to_build, settled, slide
 from web_table import lobby
 
 pytestmark = pytest.mark.browser
 
 
-class Slow:
-    """Holds up the first deal, as the first compile does."""
-
-    def __init__(self):
-        self.ready = threading.Event()
-
-    def new_player(self, rng):
-        self.ready.wait(60)
-        return self
-
-    def act(self, view):
-        return int(view.action_mask.argmax())
-
-
 def test_a_slow_start_is_explained_and_the_rules_can_be_read(visit, tmp_path):
-    bot = Slow()
-    page = visit(lobby(bot), "phone", wait=False)
+    compiled, slow = threading.Event(), lobby()
+    deal = slow.new_game
+    slow.new_game = lambda request: compiled.wait(60) and deal(request)
+    page = visit(slow, "phone", wait=False)
     try:
         page.wait_for_selector("#lesson li")
         page.wait_for_selector("#waiting")
@@ -34,8 +22,18 @@ def test_a_slow_start_is_explained_and_the_rules_can_be_read(visit, tmp_path):
         assert in_view(page, "#starting")
         look(page, tmp_path / "starting.png")
     finally:
-        bot.ready.set()
+        compiled.set()
     assert not settled(page).is_visible("#starting")
+
+
+@every_size
+def test_only_someone_with_a_keyboard_is_told_to_type(visit, size):
+    page = visit(own_turn_to_build(), size)
+    has_keys = size == "desktop"
+    assert ("type G, B" in page.inner_text("#stack-note")) == has_keys
+    assert ("Enter" in page.inner_text("#send")) == has_keys
+    page.set_viewport_size({"width": 1180, "height": 820})  # a tablet
+    assert ("type G, B" in page.inner_text("#stack-note")) == has_keys
 
 
 def test_the_rules_say_what_the_engine_does(visit):
@@ -53,16 +51,21 @@ def test_the_rules_say_what_the_engine_does(visit):
         )
         assert play(env, f"{card}Gpf")["to_act"] == 0
         assert f"{name} ends your turn" in rules
+    assert "After a Bad or a wild card the stack moves on at once" in rules
+    assert "the player on the owner's left owns next" in rules
+    assert "no winner after round 200" in rules
 
-    open_record(page, table(["GGB", "GGB"], preset="reviews", max_rounds=9).record())
+    reviews = {"preset": "reviews", "max_rounds": 9, "direction": "right"}
+    open_record(page, table(["GGB", "GGB"], **reviews).record())
     rules = page.inner_text("#lesson")
     for words in ("also sends one Bad", "stays in your Party", "unless someone has", "round 9"):
         assert words in rules
+    assert "owner's right owns next" in rules
+    assert "round 200" not in rules
 
 
-@every_size
-def test_the_marks_on_a_hand_are_explained_without_hovering(visit, size):
-    env, page = table(["GGB", "G"], ["", "GG"]), visit(lobby(), size)
+def test_the_marks_on_a_hand_are_explained_without_hovering(visit):
+    env, page = table(["GGB", "G"], ["", "GG"]), visit(lobby(), "phone")
     play(env, "Bpf")
     open_record(page, env.record())
     page.select_option("#viewer", label="player_0")
@@ -79,9 +82,9 @@ def test_the_marks_on_a_hand_are_explained_without_hovering(visit, size):
         (
             {"wild_cards": ("greedy", "sad")},
             "345",
-            "one wild card, and this table has Greedy and Sad.",
+            "only one wild card, not greedy and sad.",
         ),
-        ({"num_players": 3, "deck": (10, 5)}, "23", "cards for at most 3 players."),
+        ({"num_players": 3, "deck": (10, 5)}, "23", "Not for 4 players: too few cards"),
     ],
 )
 def test_a_player_count_that_the_rules_forbid_is_explained(

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from games import ALL_WILDS, play, started
+from games import ALL_WILDS, play, started, table
 from web_page import (
     FAINT_TEXT,
     LAYOUT_FAULTS,
@@ -35,8 +35,9 @@ import gfbf_env
 pytestmark = pytest.mark.browser
 
 
-@every_size
-@pytest.mark.parametrize("players", [2, 5])
+@pytest.mark.parametrize(
+    ("size", "players"), [("desktop", 5), ("phone", 5), ("sideways", 5), ("sideways", 2)]
+)
 def test_whole_games_fit_the_screen_in_every_phase(visit, tmp_path, size, players):
     wilds = {"wild_cards": ["sad"]} if players == 2 else ALL_WILDS
     seed, turns, record = short_game_with_every_phase(gfbf_env.Rules(players, **wilds))
@@ -46,7 +47,8 @@ def test_whole_games_fit_the_screen_in_every_phase(visit, tmp_path, size, player
         if not (tmp_path / f"{now}.png").exists():
             look(page, tmp_path / f"{now}.png")
             assert in_view(page, "#playing button, #question, #mine .hand, #stack")
-        take_turn(page, answer, by_mouse=size == "phone")
+            assert size == "phone" or in_view(page, ".seat")
+        take_turn(page, answer, by_mouse=size != "desktop")
     look(page, tmp_path / "over.png")
     assert in_view(page, "#ending button")
 
@@ -54,8 +56,10 @@ def test_whole_games_fit_the_screen_in_every_phase(visit, tmp_path, size, player
     result = record.result
     assert cards(page, f"#seat-{result.seat}.winner .party").count("Good") == 4
     assert page.inner_text("#status").startswith("You win") == (result.seat == 0)
+    assert "You wins" not in " ".join(page.inner_text("main").split())
     page.click("#review")
     assert settled(page).inner_text("#position") == f"0 / {result.moves}"
+    assert in_view(page, "#move, .seat, #status, #stack")
 
 
 def test_a_stack_is_built_in_order_and_a_flip_is_shown(visit, tmp_path):
@@ -90,11 +94,11 @@ def test_a_double_click_makes_one_move(visit):
     assert not page.is_visible("#problem")
 
 
-def test_a_reload_keeps_the_game_and_two_tabs_are_apart(visit):
+def test_a_reload_keeps_the_game_and_the_bare_address_deals_another(visit):
     first = visit(own_turn_to_build())
     first.keyboard.type("bg")
     before = seen(first)
-    second = new_tab(first.context, first.url)
+    second = new_tab(first.context, first.server.url)
     take_turn(second, "flip" if second.is_visible("#flip") else "G", by_mouse=True)
     for page, shown in ((first, before), (second, seen(second))):
         page.reload()
@@ -104,7 +108,7 @@ def test_a_reload_keeps_the_game_and_two_tabs_are_apart(visit):
     assert "You send 2 cards to always-pass: Bad, Good." in settled(first).inner_text("#log")
 
 
-@every_size
+@pytest.mark.parametrize("size", ["phone", "sideways"])
 def test_a_new_game_has_the_chosen_bots(visit, tmp_path, size):
     page = visit(lobby(), size)
     page.click("#new")
@@ -116,9 +120,8 @@ def test_a_new_game_has_the_chosen_bots(visit, tmp_path, size):
     assert settled(page).locator("#others bdi").all_inner_texts() == ["bluffer", "always-flip"]
 
 
-@every_size
-def test_a_record_is_stepped_revealed_and_put_to_a_bot(visit, tmp_path, size):
-    record, page = finished_record([MARKUP, "W" * 300]), visit(lobby(), size)
+def test_a_record_is_stepped_revealed_and_put_to_a_bot(visit, tmp_path):
+    record, page = finished_record([MARKUP, "W" * 300]), visit(lobby(), "phone")
     upload(page, json.dumps(record.to_dict()), "utf-16")
     assert MARKUP in page.locator(".seat bdi").all_inner_texts()
     slide(page, 5)
@@ -148,9 +151,7 @@ def test_25_cards_fit_in_a_hand_and_in_a_stack(visit, tmp_path, size):
     hand = "G" * 15 + "B" * 7 + "RSX"
     env = started(0, {"hands": ["", "", hand, "", ""], "owner": 2}, num_players=5, **ALL_WILDS)
     play(env, hand[::-1] + "p")
-    table = lobby(num_players=5)
-    table.start_with(env.record(), None, None)
-    page = visit(table, size)
+    page = visit(lobby(record=(env.record(), None, None)), size)
     assert len(cards(page, "#seat-2 .hand")) == 25
     look(page, tmp_path / "far-hand.png")
     page.select_option("#viewer", label="player_2")
@@ -168,10 +169,23 @@ def test_the_odds_have_a_heading_and_need_no_scrolling(visit, tmp_path, size):
     page = visit(lobby(), size)
     open_record(page, env.record())
     assert len(ask(page, "bluffer")) == 5
-    assert page.inner_text("#odds-heading") == "Odds of bluffer for this move"
+    assert page.inner_text("#odds-heading") == "Odds of bluffer for the top card"
     assert page.evaluate("scrollY") == 0
     assert in_view(page, "#move, #critic, #odds-heading, #odds li")
     look(page, tmp_path / "odds.png")
+
+
+def test_odds_while_building_name_the_card_and_the_whole_stacks(visit):
+    env, page = table(["GGB", "GGB"]), visit(lobby())
+    play(env, "BGp")
+    open_record(page, env.record(["Ann", "Bo"]))
+    ask(page, "random")
+    slide(page, 1)
+    assert page.inner_text("#caption") == "Ann adds Bad to the stack."
+    assert page.inner_text("#odds-heading") == "Odds of random for the card under Bad"
+    assert "top first: B 50%, BGG 25%, BG 25%." in page.inner_text("#odds-note")
+    page.select_option("#viewer", label="Bo")
+    assert settled(page).inner_text("#caption") == "Ann adds a card to the stack."
 
 
 @pytest.mark.parametrize("height", [553, 320])

@@ -6,6 +6,7 @@ import os
 import random
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -180,10 +181,14 @@ def test_a_piped_replay_has_a_bots_choice_before_each_move_that_may_be_seen(caps
     assert "Flip 100%, Pass 0%.\n  Cy flips a Good: 4 of 4." in told
 
 
+@pytest.mark.filterwarnings("ignore:bot .* was trained under")
 def test_the_default_bot_and_json(capsys):
     assert main(["watch", "--json", "--max-rounds", "2"]) == 0
     data = json.loads(capsys.readouterr().out)
     assert data["players"] == ["champion"] * 4
+    assert data["bot_versions"] == {
+        "champion": gfbf_env.load_bot("champion").metadata["bot_version"]
+    }
     assert Rules(**data["rules"]) == Rules(max_rounds=2)
 
 
@@ -195,6 +200,30 @@ def test_a_game_is_saved_when_a_bot_fails(tmp_path):
     with pytest.raises(gfbf_env.BotError, match="ZeroDivisionError"):
         gfbf_env.watch(Faulty(), save=tmp_path / "game.json")
     assert load_record(tmp_path / "game.json").result.moves == 2
+    with pytest.raises(gfbf_env.BotError) as failure:
+        gfbf_env.watch(Faulty())
+    assert failure.value.record.result.moves == 2
+
+
+def test_a_game_is_not_lost_when_its_file_is_taken_meanwhile(tmp_path):
+    class Squatter(Peeker):
+        def act(self, view):
+            path.write_text("mine")
+            return super().act(view)
+
+    path = tmp_path / "game.json"
+    with pytest.raises(FileExistsError) as failure:
+        gfbf_env.watch(Squatter(), save=path, max_rounds=1)
+    assert (path.read_text(), failure.value.record.result.ending) == ("mine", "cut_off")
+
+
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
+def test_a_game_is_saved_when_its_terminal_closes_or_it_is_killed(tmp_path, name):
+    child = terminal(f"play {TWO} --save game.json", tmp_path)
+    child.expect(r"quit\S*\s+> ")
+    child.kill(getattr(signal, name))
+    assert leave(child) == 130
+    assert load_record(tmp_path / "game.json").result.ending == "unfinished"
 
 
 def test_names_from_a_file_stay_text(tmp_path, capsys):
@@ -256,10 +285,24 @@ def test_long_names_keep_the_words_that_differ(path, parts):
     assert max(map(len, labels)) <= 24
 
 
-def test_the_terminal_says_when_solver_is_only_the_heuristic(capsys):
-    with pytest.warns(UserWarning, match="solver"):
-        gfbf_env.replay(SAMPLE, bot="solver")
-    assert "solver (playing as heuristic) would choose" in capsys.readouterr().out
+def test_the_terminal_says_when_solver_has_no_answer(capsys):
+    env = started(num_players=2, open_deck=True)
+    snapshot = env.snapshot()
+    play(env, snapshot["hands"][snapshot["owner"]][:3] + "p")  # a stack that it never builds
+    gfbf_env.replay(env.record(), bot="solver")
+    told = capsys.readouterr().out
+    assert "solver would choose" in told
+    assert "solver (no answer here, so at random) would choose" in told
+
+
+def test_verbs_agree_with_a_player_called_you(capsys):
+    env = table(["GGB", "GB"], ["", "GGG"])
+    play(env, "Gpf")
+    gfbf_env.replay(env.record(["Ann", "You"]))
+    told = capsys.readouterr().out
+    for words in ("Ann sends 1 card to you", "You flip a Good", "You win in round 1"):
+        assert words in told
+    assert Narrator(env.rules, ["You", "me"], 1, playing=True).names == ["You 0", "You"]
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,7 @@ from paths import FORMATS
 from terminals import OWN_FIRST, leave, python_terminal, terminal
 from web_table import Client, any_answer, lobby, serving
 
-from gfbf_env import load_record
-from gfbf_env.bots.loading import SHIPPED
+from gfbf_env import load_bot, load_record
 from gfbf_env.records.record import parse_record, snapshots
 from gfbf_env.ui.web import lobby as lobbies
 from gfbf_env.ui.web.app import MAX_REQUEST_BYTES
@@ -21,7 +20,7 @@ from gfbf_env.ui.web.server import listen
 SAMPLE = FORMATS / "record-v1.json"
 TEXT = SAMPLE.read_text()
 
-RANDOM, HEURISTIC = map(list(SHIPPED).index, ("random", "heuristic"))
+RANDOM, HEURISTIC = "random", "heuristic"
 
 
 @pytest.fixture(scope="module")
@@ -108,11 +107,11 @@ def test_other_hosts_and_origins_are_refused(client, headers, status):
 def test_a_request_can_name_no_file(client, tmp_path):
     bot = tmp_path / "bot.py"
     bot.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    for path in ("/../app.py", "/%2e%2e/app.py", f"/{SAMPLE}", "/api/check_bots"):
+    for path in ("/../app.py", "/%2e%2e/app.py", f"/{SAMPLE}", "/api/_rules"):
         assert client.send("GET", path)[0] == client.send("POST", path, "{}")[0] == 404
     opened = client.call("review", text=TEXT)
     assert client.ask("new_game", opponents=[str(bot)] * 2)[0] == 400
-    assert not client.call("frame", id=opened["id"], move=0, bot=str(bot))["odds"]
+    assert client.ask("odds", id=opened["id"], move=0, bot=str(bot))[0] == 400
     assert client.ask("review", text=str(SAMPLE))[0] == 400
     assert list(tmp_path.iterdir()) == [bot]
 
@@ -132,10 +131,10 @@ def test_no_hidden_card_is_sent_before_the_end(client, players):
     game, rng = client.call("new_game", opponents=[RANDOM] * (players - 1)), random.Random(0)
     key, sent = game["id"], [game]
     while game["question"]:
-        assert client.ask("save", id=key)[0] == client.ask("review", id=key)[0] == 400
+        assert (client.ask("review", id=key)[0], game["record"]) == (400, None)
         game = client.call("move", id=key, turn=game["turn"], answer=any_answer(game["table"], rng))
         sent.append(game)
-    later = list(snapshots(parse_record(client.call("save", id=key)["text"], "a game")))
+    later = list(snapshots(parse_record(game["record"], "a game")))
     for game in sent:
         assert game["table"]["hands"][0] == later[game["turn"]]["hands"][0]
         scenes = [event[when] for event in game["events"] for when in ("before", "after")]
@@ -150,7 +149,7 @@ def test_deals_that_look_alike_get_the_same_replies():
     for seed in range(120):
         table = lobby("always-pass", seed, num_players=2)
         game = table.new_game({"opponents": table.menu({})["opponents"]})
-        key = {"id": game.pop("id")}
+        key = {"id": game.pop("id"), "turn": 0}
         snapshot = table._games.find(key).session._snapshot
         if snapshot["owner"] == 0:
             replies = [game, table.hint(key), table.game(key)]
@@ -171,13 +170,60 @@ def test_a_move_sent_twice_at_once_is_made_once():
         assert client.call("game", id=other["id"])["table"] == other["table"]
 
 
-def test_a_bot_is_chosen_by_its_key_or_its_place(client):
-    menu = client.call("menu")
-    for choice in (HEURISTIC, menu["keys"][HEURISTIC]):
-        game = client.call("new_game", opponents=[choice, RANDOM])
-        assert game["opponents"] == [choice, RANDOM]
-        assert game["table"]["names"] == ["You", menu["bots"][HEURISTIC], "random"]
-    assert "not started with" in client.ask("new_game", opponents=["absent"] * 2)[1]["error"]
+def test_a_bot_is_chosen_by_its_key(client):
+    game = client.call("new_game", opponents=[HEURISTIC, RANDOM])
+    assert game["table"]["names"] == ["You", "heuristic", "random"]
+    for absent in ("absent", None, 0, []):
+        assert "not started with" in client.ask("new_game", opponents=[absent] * 2)[1]["error"]
+
+
+def test_a_hint_for_a_turn_that_has_passed_is_refused():
+    table = lobby("always-pass", OWN_FIRST, num_players=2)
+    turn = {"id": table.new_game({"opponents": ["always-pass"]})["id"], "turn": 0}
+    table.move(turn | {"answer": "g"})
+    with pytest.raises(ValueError, match="already played"):
+        table.hint(turn)
+
+
+EDITED = """
+import numpy as np
+
+class Bot:
+    def probabilities(self, observations, action_masks):
+        return np.eye(7)[[np.flatnonzero(mask)[{}] for mask in action_masks]]
+
+make_bot = Bot
+"""
+
+
+def test_a_bot_edited_on_disk_is_one_version_as_opponent_hint_and_critic(tmp_path):
+    def uses(table):
+        game = table.new_game({"opponents": [str(path)] * 2})  # other rules than the command's
+        turn, review = {"id": game["id"], "turn": game["turn"]}, table.review({"text": TEXT})
+        odds = table.odds({"id": review["id"], "move": 0, "bot": str(path)})
+        return game["log"], table.hint(turn), odds["odds"], odds["heading"]
+
+    path = tmp_path / "bot.py"
+    path.write_text(EDITED.format(0))
+    before, running = (lobby(path, OWN_FIRST, path) for _ in range(2))
+    first = uses(before)
+    path.write_text(EDITED.format(-1))
+    assert uses(running) == first
+    restarted = uses(lobby(path, OWN_FIRST, path))
+    assert restarted[2] != first[2]
+    assert restarted[3] != first[3]
+
+
+@pytest.mark.filterwarnings("ignore:bot .* was trained under")
+def test_a_review_says_when_another_version_of_the_bot_played(client):
+    newest = load_bot("champion").metadata["bot_version"]
+    for version in ("champion-v1", newest):
+        text = json.dumps(json.loads(TEXT) | {"bot_versions": {"champion": version}})
+        odds = client.call(
+            "odds", id=client.call("review", text=text)["id"], move=0, bot="champion"
+        )
+        assert newest in odds["heading"]
+        assert ("Another version of champion" in odds["note"]) == (version != newest)
 
 
 def test_the_game_left_alone_longest_makes_room(monkeypatch):
@@ -194,9 +240,10 @@ def test_the_game_left_alone_longest_makes_room(monkeypatch):
 def test_a_review_shows_a_bots_odds_only_with_the_cards_behind_them(client):
     record = load_record(SAMPLE)
     request = {"id": client.call("review", text=TEXT)["id"], "move": 0, "bot": HEURISTIC}
-    aside = client.call("frame", **request, seat=(record.owner + 1) % 3)
-    assert (aside["odds"], set(aside["table"]["hands"][record.owner])) == ([], {"?"})
-    shown = client.call("frame", **request, reveal=True)
-    assert shown["table"]["hands"] == list(record.hands)
+    aside = request | {"seat": (record.owner + 1) % 3}
+    assert set(client.call("frame", **aside)["table"]["hands"][record.owner]) == {"?"}
+    assert "Another player is to move" in client.ask("odds", **aside)[1]["error"]
+    assert client.call("frame", **aside, reveal=True)["table"]["hands"] == list(record.hands)
+    shown = client.call("odds", **aside, reveal=True)
     assert sum(row["chance"] for row in shown["odds"]) == pytest.approx(1)
     assert [row["action"] for row in shown["odds"] if row["played"]] == [record.moves[0].action]

@@ -12,7 +12,11 @@ from web_table import any_answer, lobby, serving
 import gfbf_env
 from gfbf_env.ui.session import GameSession
 
-SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 553}}
+SIZES = {
+    "desktop": {"width": 1280, "height": 660},
+    "phone": {"width": 375, "height": 553},
+    "sideways": {"width": 667, "height": 331},
+}
 every_size = pytest.mark.parametrize("size", SIZES)
 MARKUP = "<img src=x id=injected>"
 
@@ -151,7 +155,7 @@ def cards(page, selector):
 
 
 def seen(page):
-    return page.inner_html("main"), page.inner_html("#log")
+    return page.inner_text("main"), cards(page, "main")
 
 
 def phase(page):
@@ -211,10 +215,10 @@ def slide(page, move):
     settled(page)
 
 
-def own_turn_to_build(bot="always-pass", **options):
+def own_turn_to_build(bot="always-pass", hint="heuristic", **options):
     """A two-player table at which the person is dealt the first stack, a Good and a Bad."""
     for seed in range(100):
         deal = started(seed, num_players=2, **options).snapshot()
         if deal["owner"] == 0 and {"G", "B"} <= set(deal["hands"][0]):
-            return lobby(bot, seed, num_players=2, **options)
+            return lobby(bot, seed, hint, num_players=2, **options)
     raise AssertionError("no such deal")

@@ -1,8 +1,6 @@
 """The web table over HTTP: a fixed set of files and calls, for this page alone."""
 
-import contextlib
 import json
-import threading
 from collections.abc import Callable
 from importlib import resources
 from urllib.parse import urlsplit
@@ -19,7 +17,7 @@ from gfbf_env.ui.web.games import Data, StaleError
 from gfbf_env.ui.web.lobby import GoneError, Lobby
 
 MAX_REQUEST_BYTES = 2 * MAX_RECORD_BYTES  # a record grows when it is quoted
-_CALLS = ("menu", "new_game", "game", "move", "hint", "save", "review", "frame")
+_CALLS = ("menu", "new_game", "game", "move", "stop", "hint", "review", "frame", "odds")
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _STATUSES: dict[type, int] = {GoneError: 404, StaleError: 409}
 _HEADERS = {
@@ -39,7 +37,6 @@ class App:
             f"/api/{name}": getattr(lobby, name) for name in _CALLS
         }
         self._hosts = {"localhost", host.lower()}
-        self._lock = threading.Lock()  # neither games nor users' bots are safe in two threads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -84,9 +81,7 @@ class App:
         if not isinstance(request, dict):
             return _error(400, "Send a JSON object.")
         try:
-            # The menu never changes, so a page gets it even while another's bot is thinking.
-            with contextlib.nullcontext() if path == "/api/menu" else self._lock:
-                return _json(200, self._calls[path](request))
+            return _json(200, self._calls[path](request))
         except (ValueError, OSError) as error:
             return _error(_STATUSES.get(type(error), 400), str(error))
 

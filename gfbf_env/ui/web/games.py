@@ -1,98 +1,114 @@
-"""One tab's game, as the page gets it. Everything here comes from the person's view."""
+"""One game, as the page gets it. Everything here comes from the person's view."""
 
+import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from gfbf_env.bots.protocol import BotError
 from gfbf_env.records.json_text import to_json
-from gfbf_env.records.record import GameRecord
-from gfbf_env.render.rules_summary import summarise_rules
-from gfbf_env.render.view import PlayerView
+from gfbf_env.render.rules_summary import teach_rules
+from gfbf_env.render.text import headline
+from gfbf_env.render.view import PlayerView, acting_seat
 from gfbf_env.support.checks import brief
 from gfbf_env.ui.answers import question
 from gfbf_env.ui.narration import Event, Narrator
 from gfbf_env.ui.session import GameSession
 
 LOG_LINES = 60
+PATIENCE = 1.0  # seconds that a reply waits for the bots
 
 Data = dict[str, object]  # a JSON object, to or from the page
 
 
 class StaleError(ValueError):
-    """A move was meant for a turn that has passed."""
+    """A request was meant for a turn that has passed."""
 
 
 class WebGame:
-    """`opponents` are as the request chose them, and `notes` are caveats about them."""
+    """The bots move in a thread, so that one that hangs holds up no request.
+
+    `locks` has each bot's by seat, and `fixed` is the part of each reply that never changes.
+    """
 
     def __init__(
-        self, session: GameSession, opponents: Sequence[object], notes: Sequence[str]
+        self, session: GameSession, locks: Sequence["threading.Lock | None"], fixed: Data
     ) -> None:
-        self.session, self._opponents, self._notes = session, list(opponents), list(notes)
-        self._log: deque[Data] = deque(maxlen=LOG_LINES)
+        self.session, self._locks, self._fixed = session, locks, fixed
+        self.saved: str | None = None  # a record shows every card, so it comes with the end
         self._fault: str | None = None
+        self._dealt, self._requests = session.view, threading.RLock()
+        self._told: deque[tuple[int, Event]] = deque(maxlen=LOG_LINES)  # each with its turn
+        self._start_bots()
 
-    @property
-    def ended(self) -> bool:
-        """A bot's fault ends a game for good, since its record then shows every card."""
-        return self.session.over or self._fault is not None
+    def check_turn(self, turn: object) -> None:
+        """`turn` is the one that the page was showing, so a move sent twice is made once."""
+        if turn != self.session.moves or self.saved or not self.session.is_humans_turn:
+            raise StaleError("That turn was already played. Here is the game as it stands.")
 
     def move(self, turn: object, answer: object) -> Data:
-        """`turn` is the one that the page was showing, so a move sent twice is made once."""
-        if turn != self.session.moves:
-            raise StaleError("That turn has already been played.")
         if not isinstance(answer, str):
             raise ValueError(f"A move is text, not {brief(answer)}.")
-        return self.advance(self.session.answer(answer))
+        with self._requests:
+            self.check_turn(turn)
+            self._tell(self.session.answer(answer))
+            self._start_bots()
+            return self.state(turn)
 
-    def advance(self, made: Iterable[Event] = ()) -> Data:
-        """Let the bots move, and give the game with the events that the page has yet to show."""
-        events = list(made)
-        try:
-            for event in () if self.ended else self.session.play_bots():
-                events.append(event)
-        except BotError as error:
-            self._fault = str(error)
-        told = [event for event in events if event.text]
-        self._log.extend(map(log_line, told))
-        return self._state() | {"events": [self._scene(event) for event in told]}
+    def end(self, fault: str | None) -> None:
+        if not self.saved:
+            self._fault, self.saved = fault, to_json(self.session.record().to_dict())
 
-    def record(self) -> GameRecord:
-        if not self.ended:
-            raise ValueError("A record shows every card, so it is ready when the game is over.")
-        return self.session.record()
-
-    def saved(self) -> str:
-        return to_json(self.record().to_dict())
-
-    def _state(self) -> Data:
-        session, narrator = self.session, self.session.narrator
-        shown = table(session.view, narrator)
-        if self._fault is not None:
-            shown["status"] = f"A bot failed in round {session.view['round'] + 1}"
-        return {
-            "turn": session.moves,
-            "opponents": self._opponents,
-            "notes": self._notes,
-            "table": shown,
-            "question": question(session.view, narrator) if session.is_humans_turn else None,
+    def state(self, shown: object) -> Data:
+        """The game, with the events after the turn `shown`, if that is a number."""
+        with self._requests:
+            self._bots.join(0 if self.saved else PATIENCE)
+            thinking = self._bots.is_alive() and not self.saved
+            told, saved = list(self._told), None if thinking else self.saved
+        narrator = self.session.narrator
+        turn, view = (told[-1][0], told[-1][1].after) if told else (0, self._dealt)
+        stopped = {"status": f"Stopped in round {view['round'] + 1}"} if self._fault else {}
+        return self._fixed | {
+            "turn": turn,
+            "table": table(view, narrator) | stopped,
+            "thinking": thinking,
+            "question": None if thinking or saved else question(view, narrator),
             "maxStack": narrator.rules.max_stack,
-            "lesson": summarise_rules(narrator.rules),
-            "log": list(self._log),
+            "lesson": teach_rules(narrator.rules),
+            "log": [log_line(event) for _, event in told],
+            "events": [_scene(e, narrator) for t, e in told if type(shown) is int and t > shown],
             "fault": self._fault,
-            # The tab keeps it, so that Save still works after the server has stopped.
-            "record": self.saved() if self.ended else None,
+            "record": saved,  # the browser keeps it, so that it outlives the server
         }
 
-    def _scene(self, event: Event) -> Data:
-        narrator = self.session.narrator
-        tables = {"before": table(event.before, narrator), "after": table(event.after, narrator)}
-        return {"kind": event.kind, "seat": event.seat} | log_line(event) | tables
+    def _start_bots(self) -> None:
+        self._bots = threading.Thread(target=self._play_bots, daemon=True)
+        self._bots.start()
+
+    def _play_bots(self) -> None:
+        session = self.session
+        try:
+            while not session.over and (lock := self._locks[acting_seat(session.view)]):
+                with lock:
+                    if self.saved:
+                        return
+                    self._tell([next(session.play_bots())])
+        except ValueError as error:
+            self.end(str(error))
+        if session.over:
+            self.end(None)
+
+    def _tell(self, events: Iterable[Event]) -> None:
+        if not self.saved:
+            self._told.extend([(self.session.moves, event) for event in events if event.told])
+
+
+def _scene(event: Event, narrator: Narrator) -> Data:
+    tables = {"before": table(event.before, narrator), "after": table(event.after, narrator)}
+    return {"kind": event.kind, "seat": event.seat} | log_line(event) | tables
 
 
 def table(view: PlayerView, narrator: Narrator) -> Data:
     shown = {"names": narrator.names, "direction": narrator.rules.direction}
-    return {**view, **shown, "status": narrator.status(view)}
+    return {**view, **shown, "status": headline(view, narrator.names)}
 
 
 def log_line(event: Event) -> Data:

@@ -1,21 +1,24 @@
-// This tab's games, so that a new deal discards none. It holds the records of those that ended.
+// This browser's games, so that neither a new deal nor a closed tab discards one.
 
 import { menu } from "./menu.js";
 import { $, attempt, make, recall, remember } from "./page.js";
-import { openRecord } from "./review.js";
 
-const MAX_GAMES = 50;
+const MAX_GAMES = 500;
 
-let games = recall("games") ?? [];
+// Those that ended, with their records, and those that the running server can resume.
+const kept = () => (recall("games", localStorage) ?? []).filter(({ run, record }) => record || run === menu.run);
 
-export function keepGame({ id, table, record }) {
-  const number = games.find((each) => each.id === id)?.number ?? (games[0]?.number ?? 0) + 1;
-  const others = games.filter((each) => each.id !== id);
-  games = [{ id, number, run: menu.run, status: table.status, record }, ...others]
+export const keptRecord = (id) => kept().find((each) => each.id === id)?.record;
+
+export function keepGame({ id, turn, table, record }) {
+  const before = kept();
+  const number = before.find((each) => each.id === id)?.number ?? (before[0]?.number ?? 0) + 1;
+  const others = before.filter((each) => each.id !== id);
+  const games = [{ id, number, turn, run: menu.run, status: table.status, record }, ...others]
     .sort((a, b) => b.number - a.number)
     .slice(0, MAX_GAMES);
-  // If the browser's storage is full, the oldest games will not survive a reload.
-  for (let kept = games.length; kept && !remember("games", games.slice(0, kept)); ) kept--;
+  // If the browser's storage is full, the oldest make room.
+  while (games.length && !remember("games", games, localStorage)) games.pop();
 }
 
 export function saveRecord(text) {
@@ -25,12 +28,12 @@ export function saveRecord(text) {
 
 const button = (label, task) => make("button", { onclick: () => attempt(task) }, label);
 
-// Every game but the `current` one that can still be reviewed or resumed.
-export function drawHistory(current, resume) {
-  const earlier = games.filter(({ id, run, record }) => id !== current && (record || run === menu.run));
+// Every game but the `current` one.
+export function drawHistory(current, resume, review) {
+  const earlier = kept().filter(({ id }) => id !== current);
   const rows = earlier.map(({ id, number, status, record }) => {
     const buttons = record
-      ? [button("Review", () => openRecord({ text: record })), button("Save", () => saveRecord(record))]
+      ? [button("Review", () => review({ id })), button("Save", () => saveRecord(record))]
       : [button("Resume", () => resume(id))];
     return make("li", {}, make("span", {}, `${number}. ${status}`), ...buttons);
   });

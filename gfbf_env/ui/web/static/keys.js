@@ -9,6 +9,8 @@ function onKey(event) {
   if (!$("reviewing").hidden) return onReviewKey(event);
   // A list would take a letter as a choice, such as F for Fast. It keeps Space and the arrows.
   if (event.target.closest("select") && /^(\S|Enter)$/.test(event.key)) event.preventDefault();
+  // Enter sends a stack, as its button says. Space moves the card that has the focus.
+  if (event.key === "Enter" && event.target.closest(".pick") && !$("send").hidden) event.preventDefault();
   if (!event.repeat) onPlayKey(event);
 }
 

@@ -1,35 +1,37 @@
-// Starting the page, moving between a game and a record, and noticing a restart of the server.
+// Starting the page, following its address, and keeping it in step with the server.
 
+import { address, forgetAddress } from "./address.js";
+import { keptRecord } from "./history.js";
 import { listenToKeys } from "./keys.js";
-import { defaultOpponents, loadMenu, menu } from "./menu.js";
-import { $, attempt, call, complain, isBusy, onGone, onSingleClick, recall, remember } from "./page.js";
-import { lastOpponents, newGame, reconnect, resume } from "./play.js";
-import { lastReview, openRecord, readRecord, reopenRecord, showReview } from "./review.js";
+import { loadMenu, menu } from "./menu.js";
+import { $, NO_ANSWER, attempt, call, complain, isBusy, onGone, onSingleClick } from "./page.js";
+import { catchUp, lastOpponents, listGames, load, newGame, reconnect, resume } from "./play.js";
+import { openRecord, readRecord, refresh } from "./review.js";
 import { chosenOpponents, openSetup } from "./setup.js";
 import { drawRules } from "./table.js";
 
 const POLL_MILLISECONDS = 2000;
 
-// The record of `gfbf replay --web` opens once in each tab, for each run of the server.
-async function openCommandsRecord() {
-  if (!menu.hasRecord || recall("opened") === menu.run) return false;
-  await openRecord({});
-  remember("opened", menu.run);
-  return true;
+async function openAddress() {
+  const { game, review, ...chosen } = address();
+  try {
+    if (game) return await load(game);
+    if (review) return await openRecord({ id: review }, chosen);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    forgetAddress();
+    if (keptRecord(game)) return openRecord({ id: game }, { move: Number.MAX_SAFE_INTEGER });
+    const instead = menu.hasRecord ? "the record that it was given" : "a new game";
+    complain(`The server was restarted, or ran out of room, so here is ${instead}.`);
+  }
+  await (menu.hasRecord ? openRecord({}) : newGame(menu.opponents));
 }
 
 async function start() {
   await loadMenu();
   drawRules(menu.lesson);
-  if (await openCommandsRecord()) return;
-  if (lastReview()) {
-    try {
-      return await showReview(lastReview());
-    } catch (error) {
-      if (error.status !== 404) throw error;
-    }
-  }
-  await resume();
+  listGames();
+  await openAddress();
 }
 
 // The server was restarted, or has dropped what the page shows.
@@ -37,15 +39,15 @@ async function recover() {
   const run = menu?.run;
   await loadMenu();
   const cause = run === menu.run ? "The server ran out of room." : "The server was restarted.";
-  if (await openCommandsRecord()) {
+  listGames();
+  if (menu.hasRecord && run !== menu.run) {
+    await openRecord({});
     complain(`${cause} Here is the record that it was given.`);
-  } else if ($("reviewing").hidden) {
+  } else if (!$("playing").hidden) {
     complain(`${cause} ${await reconnect()}`);
-  } else if (await reopenRecord()) {
-    complain(`${cause} The record is open again, with the bots that it has now.`);
   } else {
-    await resume();
-    complain(`${cause} It no longer has the record, so here is a game.`);
+    complain(`${cause} The record is open again, with the bots that it has now.`);
+    await openAddress();
   }
 }
 
@@ -63,22 +65,30 @@ const withMenu = (task) =>
     await task();
   });
 
-async function watchServer() {
-  for (let silence = null; ; ) {
-    await new Promise((done) => setTimeout(done, POLL_MILLISECONDS));
-    if (document.hidden || isBusy()) continue;
-    try {
-      const restarted = await wasRestarted();
-      if ($("problem").textContent === silence) complain(null);
-      silence = null;
-      if (restarted && !isBusy()) await attempt(recoverOnce);
-    } catch (error) {
-      if (!silence && !isBusy()) complain((silence = error.message));
-    }
+// Another tab may have moved, a reply may have been lost, or the server may have come or gone.
+async function keepInStep() {
+  if (document.hidden || isBusy()) return;
+  try {
+    const restarted = await wasRestarted();
+    if (isBusy()) return;
+    const wasSilent = $("problem").textContent === NO_ANSWER;
+    if (wasSilent) complain(null);
+    if (wasSilent && !$("starting").hidden) await attempt(start);
+    else if (restarted) await attempt(recoverOnce);
+    else if ($("reviewing").hidden) await catchUp();
+    else if (wasSilent) await attempt(refresh);
+  } catch (error) {
+    if (error.status === 404) await attempt(recoverOnce);
+    else if (!isBusy()) complain(error.message);
   }
 }
 
-const usualOpponents = () => lastOpponents() ?? defaultOpponents();
+async function watchServer() {
+  await keepInStep();
+  setTimeout(watchServer, POLL_MILLISECONDS);
+}
+
+const usualOpponents = () => lastOpponents() ?? menu.opponents;
 
 $("new").addEventListener("click", () => withMenu(() => openSetup(usualOpponents())));
 $("deal").addEventListener("click", () => withMenu(() => newGame(chosenOpponents())));
@@ -101,6 +111,9 @@ $("pace").addEventListener("change", () => localStorage.setItem("pace", $("pace"
 
 listenToKeys();
 onGone(recoverOnce);
-watchServer();
+addEventListener("popstate", () => attempt(openAddress));
+addEventListener("storage", () => menu && keepInStep().then(listGames));
+document.addEventListener("visibilitychange", keepInStep);
+setTimeout(watchServer, POLL_MILLISECONDS);
 await attempt(start);
 if (!$("starting").hidden) $("starting").textContent = "There is no game yet. Try New game.";

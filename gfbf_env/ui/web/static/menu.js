@@ -1,4 +1,4 @@
-// What the running server offers. A bot is asked for by its key: a restart can change its place.
+// What the running server offers. Its `bots` are pairs of a key and a label.
 
 import { call } from "./page.js";
 
@@ -7,6 +7,3 @@ export let menu = null;
 export async function loadMenu() {
   menu = await call("menu");
 }
-
-export const botChoices = () => menu.keys.map((key, place) => [key, menu.bots[place]]);
-export const defaultOpponents = () => menu.opponents.map((place) => menu.keys[place]);

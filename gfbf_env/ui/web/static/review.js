@@ -1,14 +1,17 @@
 // Stepping through a record.
 
-import { botChoices, menu } from "./menu.js";
-import { $, attempt, call, fillSelect, make, recall, remember } from "./page.js";
+import { setAddress } from "./address.js";
+import { keptRecord } from "./history.js";
+import { menu } from "./menu.js";
+import { $, attempt, call, fillSelect, make, post, whileWaiting } from "./page.js";
 import { drawCaption, drawRules, drawLog, drawTable, showControls } from "./table.js";
 
 const MAX_BYTES = 16 << 20;
 
 let record = null;
-let text = null; // the record's, unless the page was reloaded or the command opened it
 let loading = false;
+const uploads = new Map(); // each text by its id, to send again after a restart of the server
+const thinking = new Set(); // the bots that have yet to answer
 
 const numberIn = (id) => ($(id).value === "" ? null : Number($(id).value));
 const choices = () => ({
@@ -18,35 +21,31 @@ const choices = () => ({
   reveal: $("reveal").checked,
 });
 
-// `source` has the text of a record, or nothing for the command's own.
-export async function openRecord(source, chosen = {}) {
-  const opened = await call("review", source);
-  text = source.text;
-  await showReview({ ...opened, bot: menu.keys[opened.bot], ...chosen });
-}
+const wanted = () => JSON.stringify({ id: record.id, ...choices() });
 
-// Sends the record again to a server that has lost it. Gives false if the page has no copy.
-export async function reopenRecord() {
-  if (text) await openRecord({ text }, choices());
-  return Boolean(text);
-}
-
-// `opened` is the server's summary of a record, with any choices that were made on it.
-export async function showReview(opened) {
-  record = opened;
-  $("move").max = opened.moves;
+// With neither an id nor a text, it opens the command's record. `chosen` is as in the address.
+export async function openRecord({ id, text }, chosen = {}) {
+  text ??= uploads.get(id) ?? keptRecord(id);
+  record = await call("review", { id, text });
+  uploads.set(record.id, text);
+  const opened = { ...record, ...chosen };
+  $("move").max = record.moves;
   $("move").value = opened.move ?? 0;
-  $("reveal").checked = opened.reveal ?? false;
-  fillSelect($("viewer"), [["", "the mover"], ...opened.names.entries()], opened.seat);
-  fillSelect($("critic"), [["", "no bot"], ...botChoices()], opened.bot);
-  drawRules(opened.lesson);
+  $("reveal").checked = Boolean(opened.reveal);
+  fillSelect($("viewer"), [["", "the mover"], ...record.names.entries()], opened.seat);
+  fillSelect($("critic"), [["", "no bot"], ...menu.bots], opened.bot);
+  noteChoices();
+  drawRules(record.lesson);
   showControls("reviewing");
   $("notes").textContent = "";
   scrollTo(0, 0);
   await refresh();
 }
 
-export const lastReview = () => recall("review");
+function noteChoices() {
+  const { move, seat, bot, reveal } = choices();
+  setAddress({ review: record.id, move, seat: seat?.toString(), bot, reveal });
+}
 
 export async function readRecord(file) {
   if (file.size > MAX_BYTES) throw new Error("This file is too large for a record: the limit is 16 MB.");
@@ -60,25 +59,39 @@ export async function readRecord(file) {
 }
 
 // One request at a time, so that dragging the slider does not queue up every move on the way.
-async function refresh() {
+export async function refresh() {
+  $("opinion").className = "stale";
   if (loading) return;
   loading = true;
-  const wanted = () => JSON.stringify({ id: record.id, ...choices() });
   try {
     for (let shown; shown !== wanted(); ) {
       shown = wanted();
       const request = JSON.parse(shown);
-      remember("review", { ...record, ...request });
       const frame = await call("frame", request);
       if ($("reviewing").hidden) return;
       draw(frame, request);
     }
-  } catch (error) {
-    drawOdds({ heading: "A bot's odds", odds: [], note: "" }); // they were for another choice
-    throw error;
   } finally {
     loading = false;
   }
+  askBot();
+}
+
+// The table does not wait for the odds, since a bot may be slow or hang.
+async function askBot() {
+  const { bot } = choices();
+  if (!bot) return drawOdds({ note: "Choose a bot under Ask to see its odds for each move." });
+  $("odds-heading").textContent = `Asking ${$("critic").selectedOptions[0].text}\u2026`;
+  if (thinking.has(bot)) return;
+  thinking.add(bot);
+  const asked = wanted();
+  await whileWaiting(async () => {
+    const reply = await post("odds", JSON.parse(asked)).catch((error) => ({ note: error.message }));
+    thinking.delete(bot);
+    if (loading) return;
+    if (asked === wanted()) drawOdds(reply);
+    else if (bot === choices().bot) askBot();
+  });
 }
 
 function draw(frame, { move, seat }) {
@@ -86,10 +99,10 @@ function draw(frame, { move, seat }) {
   drawCaption(frame.last);
   drawLog(frame.log);
   $("position").textContent = `${move} / ${record.moves}`;
-  drawOdds(frame);
 }
 
-function drawOdds({ heading, odds, note }) {
+function drawOdds({ heading = "A bot's odds", odds = [], note }) {
+  $("opinion").className = "";
   $("odds-heading").textContent = heading;
   $("odds").replaceChildren(...odds.map(oddsRow));
   $("odds-note").textContent = note;
@@ -107,6 +120,7 @@ function oddsRow({ label, chance, played }) {
 
 function step(moves) {
   $("move").stepUp(moves);
+  noteChoices();
   attempt(refresh);
 }
 
@@ -119,6 +133,7 @@ export function onReviewKey(event) {
 
 for (const id of ["move", "viewer", "critic", "reveal"]) {
   $(id).addEventListener("input", () => attempt(refresh));
+  $(id).addEventListener("change", noteChoices);
 }
 $("back").addEventListener("click", () => step(-1));
 $("next").addEventListener("click", () => step(1));

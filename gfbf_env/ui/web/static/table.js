@@ -47,7 +47,7 @@ function hand(table, seat, pick) {
 
 function seatPanel(table, seat, pick) {
   const won = seat === table.winner;
-  const tag = won ? "wins" : seat === table.owner && table.to_act !== null ? "owner" : "";
+  const tag = won ? "winner" : seat === table.owner && table.to_act !== null ? "owner" : "";
   const folders = table.names[seat].split(/(?<=[/\\])/); // a path wraps best after a slash
   const title = make("h3", {}, make("bdi", {}, ...folders.flatMap((each) => [each, make("wbr")])));
   if (tag) title.append(" ", make("span", { className: "tag" }, tag));
@@ -113,4 +113,5 @@ export function drawRules(lines) {
 export function showControls(id) {
   for (const each of ["playing", "reviewing"]) $(each).hidden = each !== id;
   $("ending").hidden = id !== "playing";
+  $("leave").hidden = id === "playing";
 }
