@@ -1,5 +1,6 @@
 """The web table's server. The test_page_ files drive the page itself."""
 
+import contextlib
 import json
 import random
 import re
@@ -39,6 +40,32 @@ def test_the_command_listens_on_loopback_and_stops_quietly(tmp_path):
     finally:
         child.close(force=True)
     assert (opened["moves"], opened["bot"]) == (load_record(SAMPLE).result.moves, RANDOM)
+
+
+HANGING = """
+import time
+
+class Bot:
+    def probabilities(self, observations, action_masks):
+        print("thinking", flush=True)
+        time.sleep(9999)
+
+make_bot = Bot
+"""
+
+
+def test_ctrl_c_closes_the_table_while_a_bot_hangs(tmp_path):
+    (tmp_path / "bot.py").write_text(HANGING)
+    command = f"play random --hint bot.py --players 2 --seed {OWN_FIRST} --web --port 0"
+    with ThreadPoolExecutor(1) as pool, contextlib.closing(terminal(command, tmp_path)) as child:
+        child.expect(r"Open http://127\.0\.0\.1:(\d+)/")
+        client = Client(int(child.match[1]))
+        game = client.call("new_game", opponents=[RANDOM])
+        hint = pool.submit(client.ask, "hint", id=game["id"], turn=0)
+        child.expect("thinking")
+        child.sendintr()
+        assert leave(child) == 130
+    assert hint.result() == (503, {"error": "The table has closed."})
 
 
 IN_A_LOOP = """

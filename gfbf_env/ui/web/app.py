@@ -1,11 +1,13 @@
 """The web table over HTTP: a fixed set of files and calls, for this page alone."""
 
+import asyncio
 import json
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from importlib import resources
 from urllib.parse import urlsplit
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -43,6 +45,8 @@ class App:
             response = await self._respond(Request(scope, receive))
         except ClientDisconnect:
             return
+        except asyncio.CancelledError:  # by Ctrl-C, while a bot was thinking
+            response = _error(503, "The table has closed.")
         response.headers.update(_HEADERS)
         await response(scope, receive, send)
 
@@ -61,7 +65,7 @@ class App:
         length = request.headers.get("content-length", "")
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
             return _error(413, f"A request needs a length of at most {MAX_REQUEST_BYTES >> 20} MB.")
-        return await run_in_threadpool(self._call, path, await request.body())
+        return await _in_own_thread(self._call, path, await request.body())
 
     def _is_ours(self, request: Request) -> bool:
         """Checking the host stops a site that has pointed its own name at this machine."""
@@ -84,6 +88,21 @@ class App:
             return _json(200, self._calls[path](request))
         except (ValueError, OSError) as error:
             return _error(_STATUSES.get(type(error), 400), str(error))
+
+
+async def _in_own_thread(call: Callable[..., Response], *arguments: object) -> Response:
+    """Python waits for a pool's threads before it exits, and a bot in one may never return."""
+    reply: Future[Response] = Future()
+    reply.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            reply.set_result(call(*arguments))
+        except Exception as error:
+            reply.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(reply)
 
 
 def _files() -> dict[str, tuple[bytes, str]]:
