@@ -145,8 +145,8 @@ def products(updates: int = 50) -> None:
     trainer.update()
     ours, peer = [], []
     for _ in range(updates):
-        before, spent = trainer.samples, seconds(trainer.update)
-        ours.append((trainer.samples - before) * each / spent / 1e9)
+        before, spent = trainer.main.samples, seconds(trainer.update)
+        ours.append((trainer.main.samples - before) * each / spent / 1e9)
         peer.append(len(square) ** 3 / seconds(partial(np.matmul, square, square)) / 1e9)
     ours, peer = statistics.median(ours), statistics.median(peer)
     print(f"quick {ours:.1f}G multiply-adds/s, a product {peer:.1f}G: {ours / peer:.2f}x")

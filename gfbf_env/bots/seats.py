@@ -44,8 +44,13 @@ class SeatedBots:
         networks: Mapping[int, CachedNetwork] | None = None,
     ) -> None:
         self.bots, self._networks = bots, networks or {}
-        size = max(bot.state_size for bot in bots)
+        size = max((bot.state_size for bot in bots), default=0)
         self._states = np.zeros((games, players, size), np.float32)
+
+    @property
+    def states(self) -> NDArray[np.float32]:
+        """[games, players, the largest size]."""
+        return self._states
 
     def restart(self, games: NDArray[np.integer] | NDArray[np.bool_]) -> None:
         if self._states.size:

@@ -1,5 +1,6 @@
 """`gfbf train`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ import gfbf_env
 from gfbf_env.cli.options import with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.cli.scoring import describe_score
+from gfbf_env.rules import Rules
+from gfbf_env.support.checks import printable
 
 Settings = Annotated[
     list[str] | None,
@@ -29,7 +32,9 @@ def train(
     seed: Annotated[int | None, typer.Option(help="In place of the config's seed.")] = None,
 ) -> Report:
     """Train a bot by self-play, export it as bot.onnx, and score it."""
+    from gfbf_env.bots.champion import make_newest_champion
     from gfbf_env.learn.config import parse_override
+    from gfbf_env.solver.limits import why_not_solvable
 
     overrides = {f"rules.{name}": value for name, value in rule_options.items()}
     overrides |= dict(map(parse_override, settings or []))
@@ -37,8 +42,36 @@ def train(
         overrides["seed"] = seed
     with progress_bar("Training") as progress:
         run = gfbf_env.train(config, out, resume=resume, overrides=overrides, progress=progress)
-    summary = f"Trained to {run.moves:,} moves in {run.seconds:.0f} s."
-    return Report(run.to_dict(), f"{summary}\n{describe_score(run.score)}")
+    data, rules = run.to_dict() | {"champion_score": None}, run.score.rules
+    lines = [f"Trained to {run.moves:,} moves in {run.seconds:.0f} s.", describe_score(run.score)]
+    # A bot can do better than the champion among heuristics, and still be far weaker.
+    if make_newest_champion(rules).rules == rules:
+        with progress_bar("Playing the champion") as progress:
+            games, seed = run.score.games, run.score.seed
+            score = gfbf_env.evaluate(
+                run.bot, "champion", games=games, seed=seed, progress=progress, rules=rules
+            )
+        data["champion_score"] = score.to_dict()
+        lines.append(describe_score(score))
+    level = gfbf_env.load_bot(run.bot).observation
+    if not why_not_solvable(rules) and level != "history":
+        command = shlex.join(["gfbf", "exploit", str(run.bot), *_rule_flags(rules)])
+        lines += ["For proven bounds on its exploitability:", f"  {printable(command)}"]
+    return Report(data, "\n".join(lines))
+
+
+def _rule_flags(rules: Rules) -> list[str]:
+    flags, standard = ["--players", str(rules.num_players)], Rules(rules.num_players).to_dict()
+    for name, value in rules.to_dict().items():
+        if value == standard[name]:
+            continue
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            flags.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words = value if isinstance(value, list | tuple) else [value]
+            flags += [f"--{flag}", ",".join(map(str, words)).lower()]
+    return flags
 
 
 COMMANDS = {"train": train}

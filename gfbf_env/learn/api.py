@@ -2,20 +2,20 @@
 
 import json
 import os
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gfbf_env.arena.evaluation import Evaluation, evaluate
-from gfbf_env.bots.loading import BOT_FILE, OpponentSource
+from gfbf_env.bots.loading import BOT_FILE, OpponentSource, load_bot
 from gfbf_env.bots.protocol import BotSource
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.common.hooks import NO_HOOKS, Callback, Hooks, RewardShaper
 from gfbf_env.learn.config import load_config
-from gfbf_env.support.checks import require_extra
+from gfbf_env.rollouts.collector import load_opponents
+from gfbf_env.support.checks import check_flag, require_extra
 from gfbf_env.support.files import AnyPath, write_atomically
 from gfbf_env.support.memory import explaining_memory
 from gfbf_env.support.progress import Progress, check_progress
@@ -60,6 +60,7 @@ def train(
     start_from: BotSource | None = None,
     shape_rewards: RewardShaper | None = None,
     callback: Callback | None = None,
+    same_hooks: bool = False,
 ) -> TrainingRun:
     """Train by a shipped config or a TOML file, export `out`/bot.onnx, and score it.
 
@@ -69,32 +70,43 @@ def train(
     `callback(moves, metrics, bot)` follows each update, and what it adds to `metrics` is logged.
     With the default algorithm, a copy of your `network`, from observations to logits, can learn in
     place of ours, against `opponents` in place of itself. `start_from` is a bot file whose layers
-    it starts with, and `shape_rewards(rollout)` gives the rewards to learn from.
+    it starts with, and `shape_rewards(rollout)` gives the rewards to learn from. A run
+    resumes only with hooks that are shown to be the same, unless `same_hooks` is your word for it.
     """
-    hooks = Hooks(network, opponents, start_from, shape_rewards, callback).checked()
     settings, progress = load_config(config, overrides), check_progress(progress)
+    hooks = Hooks(
+        network,
+        None if opponents is None else load_opponents(opponents, settings.rules),
+        None if start_from is None else load_bot(start_from, rules=settings.rules),
+        shape_rewards,
+        callback,
+    ).checked()
     if resume and out is None:
         raise ValueError("--resume needs --out, the folder of the run to continue")
     with folders.claim_folder(out, Path(config).stem) as folder:
         folders.check_folder(folder, settings, resume)
-        if resume:
-            folders.warn_if_nothing_to_resume(folder)
-        return train_in(folder, settings, progress, hooks)
+        return train_in(folder, settings, progress, hooks, check_flag("same_hooks", same_hooks))
 
 
 @explaining_memory("Lower the config's games, steps, minibatch or hidden")
 def train_in(
-    folder: Path, settings: RunConfig, progress: Progress | None, hooks: Hooks = NO_HOOKS
+    folder: Path,
+    settings: RunConfig,
+    progress: Progress | None,
+    hooks: Hooks = NO_HOOKS,
+    same_hooks: bool = False,
 ) -> TrainingRun:
     """`train`, in a folder that the caller has locked and checked."""
     require_extra("train", "Training", *_NEEDS)
-    from gfbf_env.learn.runner import export_trainer, run_training
+    from gfbf_env.learn.common.threads import torch_threads
+    from gfbf_env.learn.monitoring import plot_curves
+    from gfbf_env.learn.runner import Run
 
-    start = time.monotonic()
-    trainer = run_training(settings, folder, progress, hooks)
-    seconds = time.monotonic() - start
+    with torch_threads(settings.threads):
+        run = Run(settings, folder, hooks)
+        run.resume(same_hooks)
+        run.train(progress)
     bot = folder / BOT_FILE
-    export_trainer(trainer, settings, bot)
     score = evaluate(
         bot,
         games=settings.eval_games,
@@ -103,7 +115,9 @@ def train_in(
         rules=settings.rules,
     )
     write_atomically(folder / folders.SCORE_FILE, json.dumps(score.to_dict(), indent=2).encode())
-    return TrainingRun(folder, bot, trainer.moves, seconds, score)
+    if settings.scores:
+        plot_curves(folder)
+    return TrainingRun(folder, bot, run.trainer.moves, run.seconds, score)
 
 
 def export_bot(

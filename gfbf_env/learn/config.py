@@ -1,7 +1,6 @@
 """Reading training configs from TOML and from the command line."""
 
 import tomllib
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -32,10 +31,6 @@ def load_config(source: AnyPath, overrides: Mapping[str, object] | None = None) 
     path = config_path(source)
     if isinstance(source, str) and source in preset_names():
         path = PRESETS / f"{source}.toml"
-    elif not path.exists() and _was_a_preset_copy(path):
-        message = f"there is no {path}, so the shipped config {path.stem!r} is used"
-        warnings.warn(message, stacklevel=2)
-        path = PRESETS / path.name
     elif not path.exists() and not path.suffix and len(path.parts) <= 1:
         raise ValueError(f"{unknown('config', str(source), preset_names())}, or a .toml file")
     settings = read_toml(path, "config", CONFIG_FORMAT)
@@ -45,11 +40,6 @@ def load_config(source: AnyPath, overrides: Mapping[str, object] | None = None) 
         return parse_config(settings, overrides)
     except ValueError as error:
         raise ValueError(f"config {source}: {error}") from None
-
-
-def _was_a_preset_copy(path: Path) -> bool:
-    """A clone of release 0.1 had a copy of each preset in configs/, which scripts may name."""
-    return path.parent.name == "configs" and (PRESETS / path.name).is_file()
 
 
 def parse_config(

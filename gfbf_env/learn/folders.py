@@ -1,5 +1,6 @@
 """A run's folder: its resolved config, and the guard against writing over another run."""
 
+import itertools
 import warnings
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -49,31 +50,40 @@ def claim_folder(out: AnyPath | None, name: str) -> AbstractContextManager[Path]
     return lock_folder(as_path(out, "out", "folder"))
 
 
-def warn_if_nothing_to_resume(folder: Path) -> None:
-    """Not an error, so that a job that may be preempted can always ask to resume."""
-    if checkpoints.list_checkpoints(folder):
-        return
-    missing = "checkpoint" if holds_a_run(folder) else "run"
-    loss = f", and will replace its {BOT_FILE}" if (folder / BOT_FILE).exists() else ""
-    warnings.warn(
-        f"found no {missing} to resume in {folder}, so training starts from scratch{loss}",
-        stacklevel=3,
-    )
+def refuse_trained_bots(folder: Path) -> None:
+    """For a run with no checkpoint, which would start from scratch and write over them."""
+    advice = "It has no checkpoint to go on from, so choose another --out"
+    refuse_occupied(folder, (BOT_FILE, f"{checkpoints.FOLDER}/*.onnx"), advice, "a trained bot")
+
+
+def set_aside(file: Path) -> None:
+    """Rename bot.onnx, say, to the first free one of bot-earlier-1.onnx, bot-earlier-2.onnx, ..."""
+    names = (file.with_stem(f"{file.stem}-earlier-{number}") for number in itertools.count(1))
+    file.rename(next(name for name in names if not name.exists()))
+
+
+def changed_keys(saved: RunConfig, asked: RunConfig) -> list[str]:
+    """Those that a resumed run may not change."""
+    if saved.algorithm != asked.algorithm:
+        return ["algorithm"]
+    changed = (key for key, value in asked if value != getattr(saved, key))
+    return [key for key in changed if key not in _MAY_CHANGE_ON_RESUME]
 
 
 def check_folder(folder: Path, config: RunConfig, resume: bool) -> None:
     if not resume:
         advice = "Choose another --out, or continue it with --resume"
         refuse_occupied(folder, RUN_FILES, advice, what="a run")
-    if not holds_a_run(folder):
-        return
-    saved, asked = read_run_config(folder).to_dict(), config.to_dict()
-    changed = [k for k in asked if asked[k] != saved.get(k) and k not in _MAY_CHANGE_ON_RESUME]
-    if changed:
+    if holds_a_run(folder) and (changed := changed_keys(read_run_config(folder), config)):
         raise ValueError(
             f"{folder} holds another run, whose config differs in: {', '.join(changed)}. "
             f"To continue it, train {folder / CONFIG_FILE}"
         )
+    if resume and not checkpoints.list_checkpoints(folder):
+        refuse_trained_bots(folder)
+        # Not an error, so that a job that may be preempted can always ask to resume.
+        message = f"found no checkpoint to resume in {folder}, so training starts from scratch"
+        warnings.warn(message, stacklevel=3)
 
 
 def write_run_config(folder: Path, config: RunConfig) -> None:

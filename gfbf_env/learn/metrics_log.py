@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
@@ -11,6 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 from gfbf_env.arena.reports.documents import inert
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.trainer import Metrics
+from gfbf_env.support.checks import brief
 from gfbf_env.support.files import write_atomically
 
 _HEADER = ("moves", "name", "value")
@@ -21,15 +23,22 @@ class MetricsLog(contextlib.AbstractContextManager["MetricsLog"]):
 
     def __init__(self, run: Path, moves: int) -> None:
         self._path = run / folders.METRICS_FILE
-        write_atomically(self._path, _as_csv([_HEADER, *self._rows_until(moves)]))
+        rows = self._rows()
+        if rows and not moves:  # no checkpoint is left of the run that logged them
+            folders.set_aside(self._path)
+        kept = [row for row in rows if int(row[0]) <= moves]
+        write_atomically(self._path, _as_csv([_HEADER, *kept]))
         self._events = SummaryWriter(str(run / folders.LOG_FOLDER), purge_step=moves + 1)
 
     def add(self, moves: int, metrics: Metrics) -> None:
-        rows = [(moves, inert(name), float(value)) for name, value in metrics.items()]
+        """A callback may have added anything. What is sound is logged, before the rest is named."""
+        sound = {name: float(value) for name, value in metrics.items() if _is_sound(name, value)}
         with self._path.open("ab") as file:
-            file.write(_as_csv(rows))
-        for name, value in metrics.items():
+            file.write(_as_csv((moves, inert(name), value) for name, value in sound.items()))
+        for name, value in sound.items():
             self._events.add_scalar(name, value, moves)
+        if others := {name: value for name, value in metrics.items() if name not in sound}:
+            raise ValueError(f"a metric is a number by name, not {brief(others)}")
 
     def flush(self) -> None:
         self._events.flush()
@@ -37,12 +46,16 @@ class MetricsLog(contextlib.AbstractContextManager["MetricsLog"]):
     def __exit__(self, *_: object) -> None:
         self._events.close()
 
-    def _rows_until(self, moves: int) -> list[list[str]]:
+    def _rows(self) -> list[list[str]]:
         if not self._path.exists():
             return []
         with self._path.open(encoding="utf-8", errors="replace", newline="") as file:
             whole = [row for row in csv.reader(file) if len(row) == len(_HEADER)]
-        return [row for row in whole if row[0].isdecimal() and int(row[0]) <= moves]
+        return [row for row in whole if row[0].isdecimal()]
+
+
+def _is_sound(name: object, value: object) -> bool:
+    return isinstance(name, str) and isinstance(value, Real)
 
 
 def _as_csv(rows: Iterable[Sequence[object]]) -> bytes:

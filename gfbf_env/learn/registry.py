@@ -13,17 +13,16 @@ class Algorithm(NamedTuple):
 
     config: str  # a subclass of RunConfig, which must import without torch
     trainer: str  # called with that config, it gives a Trainer
-    open_trainer: str | None = None  # the same, called with the config and a user's Hooks
+    takes_hooks: bool = False  # whether a user's Hooks may be its second argument
 
 
-def _in_folder(folder: str, config: str, *trainers: str) -> Algorithm:
-    return Algorithm(
-        *(f"{__package__}.{folder}.{part}" for part in (f"config:{config}", *trainers))
-    )
+def _in_folder(folder: str, config: str, trainer: str, takes_hooks: bool = False) -> Algorithm:
+    package = f"{__package__}.{folder}"
+    return Algorithm(f"{package}.config:{config}", f"{package}.{trainer}", takes_hooks)
 
 
 ALGORITHMS = {
-    "ppo": _in_folder("ppo", "PPOConfig", "stages:make_trainer", "open_trainer:OpenTrainer"),
+    "ppo": _in_folder("ppo", "PPOConfig", "stages:make_trainer", takes_hooks=True),
     "maskable_ppo": _in_folder("maskable_ppo", "MaskablePPOConfig", "trainer:MaskablePPOTrainer"),
     "descent": _in_folder("descent", "DescentConfig", "trainer:DescentTrainer"),
     "qpg": _in_folder("qpg", "QPGConfig", "trainer:QPGTrainer"),
@@ -41,9 +40,9 @@ def make_trainer(config: RunConfig, hooks: Hooks = NO_HOOKS) -> Trainer:
     algorithm = ALGORITHMS[config.algorithm]
     if not hooks.for_trainer():
         return pkgutil.resolve_name(algorithm.trainer)(config)
-    if algorithm.open_trainer is None:
-        able = " or ".join(repr(name) for name, each in ALGORITHMS.items() if each.open_trainer)
+    if not algorithm.takes_hooks:
+        able = " or ".join(repr(name) for name, each in ALGORITHMS.items() if each.takes_hooks)
         raise ValueError(
             f"{hooks.for_trainer()[0]} needs algorithm = {able}, not {config.algorithm!r}"
         )
-    return pkgutil.resolve_name(algorithm.open_trainer)(config, hooks)
+    return pkgutil.resolve_name(algorithm.trainer)(config, hooks)

@@ -1,120 +1,181 @@
 """The loop around any trainer: logs, checkpoints, a clean stop, and the exported bot."""
 
 import contextlib
+import math
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from numbers import Real
 from pathlib import Path
 
+import torch
+
+from gfbf_env.bots.loading import BOT_FILE, load_bot
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.learn import folders
-from gfbf_env.learn.common.checkpoints import kept_bot, read_newest_checkpoint, write_checkpoint
+from gfbf_env.learn import folders, resuming
+from gfbf_env.learn.common import checkpoints
+from gfbf_env.learn.common.actors import DIVERGED
 from gfbf_env.learn.common.config import RunConfig
-from gfbf_env.learn.common.hooks import NO_HOOKS, Callback, Hooks
+from gfbf_env.learn.common.hooks import NO_HOOKS, Hooks
 from gfbf_env.learn.common.module_bot import ModuleBot
+from gfbf_env.learn.common.state import nested
 from gfbf_env.learn.common.threads import torch_threads
-from gfbf_env.learn.common.trainer import Metrics, Trainer
-from gfbf_env.learn.export.writer import write_bot
+from gfbf_env.learn.common.trainer import Metrics, StateDict
+from gfbf_env.learn.export.writer import bot_file
 from gfbf_env.learn.metrics_log import MetricsLog
-from gfbf_env.learn.monitoring import plot_curves, score_policy
+from gfbf_env.learn.monitoring import score_policy
 from gfbf_env.learn.registry import make_trainer
-from gfbf_env.support.checks import brief
-from gfbf_env.support.files import AnyPath
-from gfbf_env.support.memory import is_out_of_memory
+from gfbf_env.support.files import AnyPath, write_atomically
 from gfbf_env.support.progress import Progress
 
 
-def run_training(
-    config: RunConfig, folder: Path, progress: Progress | None, hooks: Hooks = NO_HOOKS
-) -> Trainer:
-    """Train to the end, from the folder's newest checkpoint if it has one."""
-    with torch_threads(config.threads):
-        trainer = make_trainer(config, hooks)
-        _restore(trainer, folder)
-        folders.write_run_config(folder, config)
-        with MetricsLog(folder, trainer.moves) as logs, _stop_requests() as stops:
-            saved_at = time.monotonic()
+class NoBotError(ValueError):
+    """A checkpoint is sound, and still gives no bot to export."""
+
+
+class Run:
+    """A trainer in its folder, from the newest checkpoint if there is one."""
+
+    def __init__(self, config: RunConfig, folder: Path, hooks: Hooks = NO_HOOKS) -> None:
+        self.config, self.folder, self._hooks = config, folder, hooks
+        self.trainer = make_trainer(config, hooks)
+        self.seconds = 0.0
+        self._marks = resuming.hook_marks(hooks, config)
+        self._first_weights = [each.clone() for each in self.trainer.policy().parameters()]
+        self._saved_at = time.monotonic()
+
+    def resume(self, same_hooks: bool) -> None:
+        state = checkpoints.read_newest_checkpoint(self.folder)
+        if state is None:
+            return folders.refuse_trained_bots(self.folder)
+        resuming.check_config(state, self.config, self.folder)
+        if not same_hooks:
+            resuming.check_hooks(state, self._marks, self.folder)
+        return resuming.restore(self.trainer, state, self.config, self.folder)
+
+    def train(self, progress: Progress | None) -> None:
+        """Train to the end, and export the bot. Whatever fails, finished updates are saved."""
+        config, trainer, start = self.config, self.trainer, time.monotonic()
+        folders.write_run_config(self.folder, config)
+        with MetricsLog(self.folder, trainer.moves) as logs, _stop_requests() as stops:
             while trainer.moves < config.moves and not stops:
-                before = trainer.moves
-                metrics = _update(trainer, config)
-                every = config.keep_every
-                if keep := bool(every and before // every < trainer.moves // every):
-                    export_trainer(trainer, config, kept_bot(folder, trainer.moves))
-                if hooks.callback:
-                    _call_back(hooks.callback, trainer, config, metrics, folder)
-                logs.add(trainer.moves, metrics)
-                if keep or time.monotonic() - saved_at >= config.checkpoint_seconds:
-                    logs.flush()
-                    write_checkpoint(folder, trainer.moves, trainer.state_dict())
-                    saved_at = time.monotonic()
-                if progress:
-                    progress(min(trainer.moves, config.moves), config.moves)
+                before, metrics = trainer.moves, self._update()
+                try:
+                    self._follow_update(before, metrics, logs)
+                    if progress:
+                        progress(min(trainer.moves, config.moves), config.moves)
+                except BaseException:
+                    self._close()
+                    raise
+            self.seconds = time.monotonic() - start
             logs.flush()
-            write_checkpoint(folder, trainer.moves, trainer.state_dict())
-    if stops:
-        raise KeyboardInterrupt(
-            f"Stopped at {trainer.moves:,} moves. Continue with --out {folder} --resume"
+            self._close()
+        if stops:
+            raise KeyboardInterrupt(
+                f"Stopped at {trainer.moves:,} moves. Continue with --out {self.folder} --resume"
+            )
+
+    def bot_file(self) -> bytes:
+        config, moves = self.config, self.trainer.moves
+        if not self._has_learned():
+            raise NoBotError(
+                f"after {moves:,} moves the network is still untrained, so it is not exported. "
+                "It needs more moves, or larger updates"
+            )
+        training = {"config": config.to_dict(), "moves": moves}
+        return bot_file(
+            self.trainer.policy(), config.rules, config.observation, training, logits=True
         )
-    if config.scores:
-        plot_curves(folder)
-    return trainer
 
-
-def _update(trainer: Trainer, config: RunConfig) -> Metrics:
-    before, start = trainer.moves, time.perf_counter()
-    metrics = trainer.update()
-    metrics["speed/moves_per_second"] = (trainer.moves - before) / (time.perf_counter() - start)
-    if before * config.scores // config.moves < trainer.moves * config.scores // config.moves:
-        with torch_threads(1):  # its batches are too small to share
-            metrics |= score_policy(trainer.policy(), config.rules, config.observation, config.seed)
-    return metrics
-
-
-def _call_back(
-    callback: Callback, trainer: Trainer, config: RunConfig, metrics: Metrics, folder: Path
-) -> None:
-    bot = LoadedBot(ModuleBot(trainer.policy(), config.observation), "the policy", config.rules)
-    try:
-        callback(trainer.moves, metrics, bot)
+    def _update(self) -> Metrics:
+        trainer = self.trainer
+        # A user's code may fail half-way through, and leave a state that must not be saved.
+        whole = self._checkpoint() if self._marks else None
+        before, start = trainer.moves, time.perf_counter()
+        try:
+            metrics = trainer.update()
+        except BaseException:
+            if whole and before:
+                checkpoints.write_checkpoint(self.folder, before, whole)
+            raise
         for name, value in metrics.items():
-            if not (isinstance(name, str) and isinstance(value, Real)):
-                raise ValueError(f"a metric is a number by name, not {brief({name: value})}")
-    except Exception:
-        write_checkpoint(folder, trainer.moves, trainer.state_dict())
-        raise
+            if not math.isfinite(value):
+                raise ValueError(f"training diverged: {name} is {value}. Lower the learning rates")
+        speed = (trainer.moves - before) / (time.perf_counter() - start)
+        return metrics | {"speed/moves_per_second": speed}
 
+    def _follow_update(self, before: int, metrics: Metrics, logs: MetricsLog) -> None:
+        config, moves, every = self.config, self.trainer.moves, self.config.keep_every
+        keep = bool(every and before // every < moves // every) and self._has_learned()
+        try:
+            if keep:
+                write_atomically(checkpoints.kept_bot(self.folder, moves), self.bot_file())
+            if before * config.scores // config.moves < moves * config.scores // config.moves:
+                with torch_threads(1):  # its batches are too small to share
+                    policy = self.trainer.policy()
+                    metrics |= score_policy(policy, config.rules, config.observation, config.seed)
+            if self._hooks.callback:
+                bot = ModuleBot(self.trainer.policy(), config.observation)
+                self._hooks.callback(moves, metrics, LoadedBot(bot, "the policy", config.rules))
+        finally:
+            logs.add(moves, metrics)
+        if keep or time.monotonic() - self._saved_at >= config.checkpoint_seconds:
+            logs.flush()
+            self._save()
 
-def export_trainer(trainer: Trainer, config: RunConfig, path: AnyPath) -> None:
-    training = {"config": config.to_dict(), "moves": trainer.moves}
-    write_bot(trainer.policy(), path, config.rules, config.observation, training)
+    def _close(self) -> None:
+        if self.trainer.moves:
+            self._save()
+        if self.trainer.moves >= self.config.moves:
+            data, file = self.bot_file(), self.folder / BOT_FILE
+            if file.exists() and file.read_bytes() != data:
+                (self.folder / folders.SCORE_FILE).unlink(missing_ok=True)
+                folders.set_aside(file)
+            write_atomically(file, data)
+
+    def _save(self) -> None:
+        checkpoints.write_checkpoint(self.folder, self.trainer.moves, self._checkpoint())
+        self._saved_at = time.monotonic()
+
+    def _checkpoint(self) -> StateDict:
+        if any(each.isnan().any() for each in self.trainer.policy().parameters()):
+            raise ValueError(DIVERGED)
+        return resuming.checkpoint_of(self.trainer, self.config, self._marks)
+
+    def _has_learned(self) -> bool:
+        """Some algorithms begin with a stage that leaves the network as it was."""
+        if self._hooks.network is not None or self._hooks.start_from is not None:
+            return True
+        return not all(map(torch.equal, self.trainer.policy().parameters(), self._first_weights))
 
 
 def export_run(folder: Path, path: AnyPath) -> None:
     """Export a run's newest checkpoint, on the CPU wherever it was trained."""
-    config = folders.read_run_config(folder)
-    trainer = make_trainer(config.model_copy(update={"device": "cpu"}))
-    if not _restore(trainer, folder):
-        raise ValueError(f"{folder} has no checkpoint yet")
-    export_trainer(trainer, config, path)
-
-
-def _restore(trainer: Trainer, folder: Path) -> bool:
-    state = read_newest_checkpoint(folder)
+    folders.read_run_config(folder)  # which refuses a folder that is no run
+    state = checkpoints.read_newest_checkpoint(folder)
     if state is None:
-        return False
+        raise ValueError(f"{folder} has no checkpoint yet")
     try:
-        trainer.load_state_dict(state)
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
-        if is_out_of_memory(error):
+        data = _rebuilt_bot(folder, state)
+    except NoBotError:  # a finished run has it already
+        file = folder / BOT_FILE
+        if not file.exists() or load_bot(file).metadata["training"]["moves"] != state["moves"]:
             raise
-        reason = " ".join(str(error).split())[:200]
-        raise ValueError(
-            f"the checkpoint in {folder} does not fit its config, or the network and opponents "
-            f"that train() was given: {reason}"
-        ) from None
-    return True
+        data = file.read_bytes()
+    write_atomically(path, data)
+
+
+def _rebuilt_bot(folder: Path, state: StateDict) -> bytes:
+    if nested(state, "hooks").keys() & {"network", "start_from", checkpoints.UNRECORDED_HOOKS}:
+        raise NoBotError(
+            f"only train() can rebuild the network that the run in {folder} was given. Resume it "
+            f"there for its {BOT_FILE}, or use keep_every for bots along the way"
+        )
+    config = resuming.saved_config(state, folder)
+    run = Run(config.model_copy(update={"device": "cpu"}), folder)
+    resuming.restore(run.trainer, state, config, folder)
+    run.config = config
+    return run.bot_file()
 
 
 @contextlib.contextmanager

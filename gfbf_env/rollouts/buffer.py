@@ -14,9 +14,12 @@ from gfbf_env.rollouts.rollout import NO_ROW, Decisions, Rollout
 from gfbf_env.support.arrays import Array
 
 _OF_A_DECISION = [field.name for field in dataclasses.fields(Decisions)]
+_LINKED = ("player", "game", "rounds", "action", "probability", "next_row")
 
 
 class DecisionBuffer:
+    """A column whose size is 0 keeps nothing, and costs nothing."""
+
     def __init__(
         self, games: int, players: int, observation_size: int, bot_state_size: int, state_size: int
     ) -> None:
@@ -28,61 +31,59 @@ class DecisionBuffer:
             "bot_state": np.empty((0, bot_state_size), np.float32),
             "state": np.empty((0, state_size), np.int8),
             "done": np.empty(0, np.bool_),
+            "rounds": np.empty(0, np.int32),
             **{name: np.empty(0, np.float32) for name in ("probability", "reward")},
             **{name: np.empty(0, np.int64) for name in ("action", "game", "player", "next_row")},
         }
         self._blocks = {name: Blocks() for name in self._columns}
+
+    def clear(self) -> None:
+        self._count, self._latest[:] = 0, NO_ROW
 
     def reserve(self, rows: int) -> None:
         """New arrays with room for so many more, so that earlier rollouts stay as they are."""
         for name, old in self._columns.items():
             shape = self._count + rows, *old.shape[1:]
             memory = self._blocks[name].lend(math.prod(shape) * old.itemsize)
-            self._columns[name] = memory.view(old.dtype).reshape(shape)
-            self._columns[name][: self._count] = old[: self._count]
+            column = memory.view(old.dtype).reshape(shape)
+            column[: self._count] = old[: self._count]
+            self._columns[name] = column
 
     def coming_observations(self, shape: tuple[int, ...]) -> Array | None:
         """Where `add` would copy observations of this shape, if it has room and cuts nothing."""
         rows = self._columns["observation"][self._count : self._count + shape[0]]
         return rows if rows.shape == shape else None
 
-    def add(
-        self,
-        places: Array,
-        step: BatchStep,
-        games: Array,
-        actions: Array,
-        probabilities: Array,
-        **extras: Array,
-    ) -> None:
-        """The decisions at these places of the batch. Only `extras` are cut to those places."""
+    def add(self, places: Array, step: BatchStep, made: tuple[Array, ...], **extras: Array) -> None:
+        """The turns at these places. All the other arrays have a row for each game of the batch.
+
+        `made` has each game's number, a count of rounds, the actions and their probabilities.
+        """
         columns, rows = self._columns, slice(self._count, self._count + len(places))
-        seen = step.observation[:, : columns["observation"].shape[1]]
-        for name, source in (("observation", seen), ("action_mask", step.action_mask)):
-            # NumPy copies nothing where the step was written to `coming_observations`.
-            columns[name][rows] = source if len(places) == len(source) else source[places]
-        for name, source in extras.items():
-            columns[name][rows] = source
+        sources = {"observation": step.observation, "action_mask": step.action_mask} | extras
+        for name, source in sources.items():
+            if width := columns[name].shape[1]:
+                # NumPy copies nothing where the step was written to `coming_observations`.
+                own = source if len(places) == len(source) else source.take(places, 0)
+                columns[name][rows] = own[:, :width]
         columns["reward"][rows], columns["done"][rows] = 0, False
-        _link(
-            places,
-            self._count,
-            (step.player, games, actions, probabilities),
-            self._latest,
-            tuple(columns[name] for name in ("player", "game", "action", "next_row")),
-            columns["probability"],
-        )
+        linked = tuple(columns[name] for name in _LINKED)
+        _link(places, self._count, (step.player, *made), self._latest, linked)
         self._count = rows.stop
 
-    def end_games(self, places: Array, rewards: Array) -> None:
-        columns = self._columns
-        _pay(places, rewards, self._latest, columns["reward"], columns["done"])
+    def end_games(self, places: Array, rewards: Array, clock: Array) -> None:
+        paid = tuple(self._columns[name] for name in ("reward", "done", "rounds"))
+        _pay(places, rewards, clock, self._latest, paid)
 
     def take_rollout(self) -> Rollout:
-        """All rows whose outcome is known. The others stay."""
+        """All rows whose outcome is known. The others stay.
+
+        `play_order` then lists its rows, the waiting ones too, in the order in which they came.
+        """
         next_row = self._columns["next_row"][: self._count]
         waiting = np.empty(np.count_nonzero(self._latest != NO_ROW), np.int64)
-        _renumber(next_row, self._latest, np.zeros(self._count, np.int32), waiting)
+        self.play_order = np.zeros(self._count, np.int32)
+        _renumber(next_row, self._latest, self.play_order, waiting)
         known, handed = self._count - len(waiting), {}
         for name, column in self._columns.items():
             self._columns[name] = column.take(waiting, 0)
@@ -94,17 +95,18 @@ class DecisionBuffer:
 
 
 @kernel
-def _link(
-    places: Array, row: int, batch: tuple, latest: Array, columns: tuple, probability: Array
-) -> None:
-    players, games, actions, probabilities = batch
-    player, game, action, next_row = columns
+def _link(places: Array, row: int, batch: tuple, latest: Array, columns: tuple) -> None:
+    """Until a row's outcome is known, its `rounds` holds the clock's reading."""
+    players, games, clock, actions, probabilities = batch
+    player, game, rounds, action, probability, next_row = columns
     for place in places:
         seat = players[place]
         player[row], game[row], action[row] = seat, games[place], actions[place]
         probability[row], next_row[row] = probabilities[place, actions[place]], NO_ROW
+        rounds[row] = clock[place]
         if latest[place, seat] != NO_ROW:
-            next_row[latest[place, seat]] = row
+            before = np.uint64(latest[place, seat])
+            next_row[before], rounds[before] = row, rounds[row] - rounds[before]
         latest[place, seat] = row
         row += 1
 
@@ -132,9 +134,11 @@ def _renumber(next_row: Array, latest: Array, new_row: Array, waiting: Array) ->
 
 
 @kernel
-def _pay(places: Array, rewards: Array, latest: Array, reward: Array, done: Array) -> None:
+def _pay(places: Array, rewards: Array, clock: Array, latest: Array, columns: tuple) -> None:
+    reward, done, rounds = columns
     for place in places:
         for seat, row in enumerate(latest[place]):
             if row != NO_ROW:
                 reward[row], done[row] = rewards[place, seat], True
+                rounds[row] = clock[place] - rounds[row]
         latest[place] = NO_ROW

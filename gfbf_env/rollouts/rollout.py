@@ -42,6 +42,7 @@ class Rollout(Decisions):
     reward: Array  # float32 [n]: what the player got before their next decision
     done: Array  # bool [n]: there is none. A cut-off is an ending too, worth 0
     next_row: Array  # int64 [n]
+    rounds: Array  # int32 [n]: how many ended before that decision, or before the game's last move
     waiting: Decisions
 
     def advantages(
@@ -65,11 +66,26 @@ class Rollout(Decisions):
             _one_each("waiting_values", waiting_values, len(self.waiting)),
         ]
         rewards = _one_each("reward", self.reward, len(self))
-        result = np.zeros(len(self) + len(self.waiting), np.float32)
-        _estimate(
-            rewards, self.next_row, np.concatenate(both), float(discount), float(gae_lambda), result
-        )
-        return result[: len(self)]
+        discounts = np.full(len(self), discount, np.float32)
+        return estimate_advantages(
+            rewards, discounts, self.next_row, np.concatenate(both), gae_lambda
+        )[: len(self)]
+
+
+def estimate_advantages(
+    rewards: Array, discounts: Array, next_row: Array, values: Array, gae_lambda: float
+) -> Array:
+    """Generalised advantage estimation (Schulman et al., 2015) for turn-based games.
+
+    In a single-agent rollout, step t leads to step t + 1. Here a row leads to `next_row`, the same
+    player's next turn. `values` and the result go on past the other arrays, with the waiting rows.
+
+    A value of NaN marks a turn that the critic skips: it passes its reward on to the turn before.
+    The result is NaN there, and wherever no later value or ending is known.
+    """
+    advantages = np.full(len(values), np.nan, np.float32)
+    _estimate(rewards, discounts, next_row, values, float(gae_lambda), values.copy(), advantages)
+    return advantages
 
 
 def _one_each(name: str, values: ArrayLike, count: int) -> Array:
@@ -83,9 +99,21 @@ def _one_each(name: str, values: ArrayLike, count: int) -> Array:
 
 @kernel
 def _estimate(
-    rewards: Array, next_row: Array, values: Array, discount: float, trace: float, result: Array
+    rewards: Array,
+    discounts: Array,
+    next_row: Array,
+    values: Array,
+    gae_lambda: float,
+    returns: Array,
+    advantages: Array,
 ) -> None:
+    """`returns` start as the values, and become the targets for the turns before."""
     for row in range(len(rewards) - 1, -1, -1):
-        result[row] = rewards[row] - values[row]
+        target = rewards[row]
         if next_row[row] != NO_ROW:
-            result[row] += discount * (values[next_row[row]] + trace * result[next_row[row]])
+            target += discounts[row] * returns[next_row[row]]
+        advantages[row] = target - values[row]
+        if np.isnan(values[row]):
+            returns[row] = target
+        elif not np.isnan(target):
+            returns[row] += gae_lambda * advantages[row]

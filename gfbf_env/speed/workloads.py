@@ -155,9 +155,9 @@ def quick_samples(rules: Rules, seed: int) -> Work:
     trainer = PPOTrainer(_quick(rules, seed))
 
     def work() -> int:
-        before = trainer.samples
+        before = trainer.main.samples
         trainer.update()
-        return trainer.samples - before
+        return trainer.main.samples - before
 
     return work
 

@@ -1,24 +1,19 @@
 import pytest
-from paths import ROOT
 
-from gfbf_env import Rules
-from gfbf_env.learn.config import load_config, parse_override, preset_names
+from gfbf_env import Rules, sweep, train
+from gfbf_env.learn.config import load_config, parse_override
 
 TEXT = '# café\nseed = 3\nmoves = 2e6\n\n[rules]\nnum_players = 3\nmax_stack = "none"\n'
 
 
-@pytest.mark.parametrize("name", preset_names())
-def test_the_copy_that_release_0_1_kept_in_configs_can_still_be_named(name):
-    with pytest.warns(UserWarning, match=f"shipped config '{name}' is used"):
-        assert load_config(ROOT / "configs" / f"{name}.toml") == load_config(name)
-
-
-def test_a_users_own_file_in_configs_comes_first(tmp_path):
-    (tmp_path / "configs").mkdir()
-    (tmp_path / "configs" / "quick.toml").write_text("seed = 7")
-    assert load_config(tmp_path / "configs" / "quick.toml").seed == 7
-    with pytest.raises(FileNotFoundError):
-        load_config(tmp_path / "quick.toml")
+@pytest.mark.parametrize("path", ["configs/quick.toml", "quick.toml", "configs/quick"])
+def test_a_missing_file_is_never_taken_for_the_shipped_config(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sweep.toml").write_text(f'base = "{path}"')
+    for start, source in ((train, path), (sweep, path), (sweep, "sweep.toml")):
+        with pytest.raises((FileNotFoundError, ValueError), match="quick"):
+            start(source)
+    assert not (tmp_path / "runs").exists()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -15,8 +15,8 @@ from gfbf_env.cli.main import main
 from gfbf_env.learn import registry
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.common.networks import plain_network
-from gfbf_env.learn.common.rollouts import FORCED, RolloutCollector
 from gfbf_env.learn.common.state import load_parts, nest, nested, save_parts
+from gfbf_env.rollouts.games import FORCED, Games
 
 GAMES, STEPS = 128, 128
 
@@ -33,7 +33,7 @@ class Reinforce:
         self.network = plain_network(sizes, torch.Generator().manual_seed(config.seed))
         self.adam = torch.optim.Adam(self.network.parameters(), config.step_size)
         seating = np.zeros((GAMES, config.rules.num_players), int)
-        self.collector = RolloutCollector(seating, config.rules, config.observation, config.seed)
+        self.games = Games(seating, config.rules, config.observation, config.seed)
 
     def act(self, turn, games):
         logits = self.network(torch.tensor(turn.obs[games]).float())
@@ -43,7 +43,7 @@ class Reinforce:
 
     def update(self):
         self.log_policies = []
-        rollout = self.collector.collect([self], STEPS)
+        rollout = self.games.play([self], STEPS, {})
         returns, later = np.zeros((STEPS, GAMES), np.float32), 0
         for t in reversed(range(STEPS)):
             later = np.where(rollout.done[t, :, None], rollout.rewards[t], 0.97 * later)
@@ -56,19 +56,19 @@ class Reinforce:
         loss.backward()
         self.adam.step()
         self.moves += GAMES * STEPS
-        return {"loss/policy": loss.item()} | rollout.metrics()
+        return {"loss/policy": loss.item()} | rollout.metrics({})
 
     def policy(self):
         return self.network
 
     def state_dict(self):
         parts = save_parts({"network": self.network, "adam": self.adam})
-        return parts | nest("games", self.collector.state_dict()) | {"moves": np.array(self.moves)}
+        return parts | nest("games", self.games.state_dict()) | {"moves": np.array(self.moves)}
 
     def load_state_dict(self, state):
         self.moves = int(state["moves"])
         load_parts({"network": self.network, "adam": self.adam}, state)
-        self.collector.load_state_dict(nested(state, "games"))
+        self.games.load_state_dict(nested(state, "games"))
 
 
 @pytest.fixture

@@ -2,13 +2,10 @@
 
 import errno
 import os
-import random
 import shutil
 import signal
 import subprocess
 import sys
-import time
-import warnings
 
 import numpy as np
 import pytest
@@ -56,6 +53,14 @@ def assert_same_end(first, second):
     assert first.bot.read_bytes() == second.bot.read_bytes()
 
 
+def logged(run):
+    return [row for row in (run / "metrics.csv").read_text().splitlines() if "speed/" not in row]
+
+
+def contents(run):
+    return {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
+
+
 def signal_halfway(number):
     def progress(done, total):
         if done > total / 2:
@@ -64,16 +69,23 @@ def signal_halfway(number):
     return progress
 
 
-def test_a_run_killed_at_a_random_moment_ends_the_same(unbroken, tmp_path):
+# It dies at its Nth flush to disk, when the file being written is whole but has no name yet.
+KILLED = """
+import itertools, os, signal, sys, gfbf_env
+flushes = itertools.count(1)
+os.fsync = lambda _: next(flushes) == int(sys.argv[3]) and os.kill(os.getpid(), signal.SIGKILL)
+gfbf_env.train(*sys.argv[1:3])
+"""
+
+
+def test_a_run_killed_while_it_saves_ends_the_same(unbroken, tmp_path):
     config, whole = unbroken
-    command = [sys.executable, "-m", "gfbf_env", "train", config, "--out", tmp_path]
-    with subprocess.Popen(command) as process:
-        while not list_checkpoints(tmp_path) and process.poll() is None:
-            time.sleep(0.005)
-        time.sleep(random.Random(0).uniform(0, 0.05))
-        process.kill()
+    died = subprocess.run([sys.executable, "-c", KILLED, config, tmp_path, "12"])
+    assert died.returncode == -signal.SIGKILL
     assert 0 < read_newest_checkpoint(tmp_path)["moves"] < whole.moves
-    assert_same_end(train(config, tmp_path, resume=True), whole)
+    resumed = train(config, tmp_path, resume=True)
+    assert_same_end(resumed, whole)
+    assert logged(resumed.out) == logged(whole.out)
 
 
 @pytest.mark.parametrize(
@@ -149,22 +161,54 @@ def test_a_checkpoint_with_impossible_contents_never_reaches_compiled_code(
         train(config, tmp_path, resume=True)
 
 
+@pytest.fixture
+def finished(unbroken, tmp_path):
+    return shutil.copytree(unbroken[1].out, tmp_path / "run")
+
+
+def resume(run, **overrides):
+    return train(run / "config.toml", run, resume=True, overrides=overrides)
+
+
+def edit_the_config(run):
+    config = run / "config.toml"
+    config.write_text(config.read_text().replace("clip = 0.2", "clip = 0.3"))
+
+
+def leave_only_a_kept_bot(run):
+    (run / "bot.onnx").rename(run / "checkpoints" / "512.onnx")
+    for file in list_checkpoints(run):
+        file.unlink()
+
+
 @pytest.mark.parametrize(
-    ("left", "notice"),
+    ("change", "overrides", "cause"),
     [
-        (None, "found no run to resume in .*run, so training starts from scratch$"),
-        (["config.toml"], "found no checkpoint to resume .* from scratch$"),
-        (["config.toml", "bot.onnx"], "found no checkpoint .* will replace its bot.onnx"),
+        (lambda run: shutil.rmtree(run / "checkpoints"), {}, "no checkpoint to go on from"),
+        (leave_only_a_kept_bot, {}, "no checkpoint to go on from"),
+        (edit_the_config, {}, "another config, with clip = 0.2"),
+        (lambda run: None, {"moves": 5000}, "already made 20,480 moves"),
     ],
 )
-def test_resuming_says_when_it_found_nothing(unbroken, tmp_path, left, notice):
-    (config, whole), out = unbroken, tmp_path / "run"
-    for name in left or []:
-        out.mkdir(exist_ok=True)
-        shutil.copy(whole.out / name, out)
-    with pytest.warns(UserWarning, match=notice):
-        train(config, out, resume=True, overrides={"moves": 1})
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        train(config, out, resume=True, overrides={"moves": 1})
-    assert not [each for each in caught if "resume" in str(each.message)]
+def test_a_resumption_that_would_lose_or_mislabel_a_bot_changes_nothing(
+    finished, change, overrides, cause
+):
+    change(finished)
+    before = contents(finished)
+    with pytest.raises((ValueError, FileExistsError), match=cause):
+        resume(finished, **overrides)
+    assert contents(finished) == before
+
+
+def test_a_longer_run_keeps_the_earlier_bots(finished):
+    bots = [resume(finished, moves=moves).bot.read_bytes() for moves in (20_000, 21_000, 22_000)]
+    assert [file.read_bytes() for file in sorted(finished.glob("*.onnx"))] == bots
+
+
+def test_with_nothing_to_resume_it_starts_again_and_keeps_the_old_log(finished):
+    shutil.rmtree(finished / "checkpoints")
+    (finished / "bot.onnx").unlink()
+    log = (finished / "metrics.csv").read_bytes()
+    with pytest.warns(UserWarning, match="found no checkpoint to resume"):
+        assert resume(finished, moves=1).moves == 512
+    assert (finished / "metrics-earlier-1.csv").read_bytes() == log

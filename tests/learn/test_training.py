@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 
 import numpy as np
@@ -93,7 +94,8 @@ def test_a_rate_that_diverges_is_named(precision):
 
 def test_self_play_starts_from_the_network_that_descent_leaves():
     rules = Rules(2, deck=(5, 2), hand_size=3, goods_to_win=2, max_rounds=6)
-    config = load_config("quick", {"rules": rules, "descent_moves": 1, "games": 16, "hidden": [8]})
+    settings = {"rules": rules, "descent_moves": 1, "games": 16, "hidden": [8], "rivals": 1}
+    config = load_config("quick", settings | {"moves": 10**8})
     both, alone = make_trainer(config), make_trainer(config.descent())
     both.update(), alone.update()
     rows = torch.tensor(varied_positions(rules, "counts").observation).float()
@@ -115,14 +117,26 @@ def test_the_league_goes_on_from_self_play_and_meets_every_rival(monkeypatch):
     torch.testing.assert_close(staged.policy().state_dict(), alone.policy().state_dict())
 
     met, act = set(), NetworkActor.act
-    monkeypatch.setattr(NetworkActor, "act", lambda own, *rest: met.add(own) or act(own, *rest))
+    monkeypatch.setattr(
+        NetworkActor, "act", lambda own, *rest: met.add(own.network) or act(own, *rest)
+    )
     staged.update(), staged.update()
     assert staged.moves == config.moves
     saved = staged.state_dict()
-    assert {each.network.head.bias.numpy(force=True).tobytes() for each in met} == {
+    assert {each.head.bias.numpy(force=True).tobytes() for each in met} == {
         saved[f"rival{i}/average/head.bias"].tobytes() for i in range(2)
     }
     assert len(met) == 2
+
+    longer = make_trainer(config.model_copy(update={"moves": 6 * size}))
+    longer.load_state_dict(saved)
+    longer.update()
+    after = longer.state_dict()
+    assert (longer.moves, after["self_play/moves"], after["league/moves"]) == (
+        6 * size,
+        size,
+        3 * size,
+    )
 
 
 def test_a_bot_of_format_1_plays_as_it_did():
@@ -143,3 +157,53 @@ def test_a_run_of_format_1_opens_and_continues(algorithm, tmp_path):
     saved = old.metadata["training"]["moves"]
     longer = train(folder / "config.toml", folder, resume=True, overrides={"moves": saved + 1})
     assert longer.moves > saved
+
+
+@pytest.mark.parametrize("hook", ["network", "opponents"])
+def test_a_run_of_release_0_2_with_hooks_continues(hook, tmp_path):
+    folder = shutil.copytree(FORMATS / f"run-v1-ppo-{hook}", tmp_path / "run")
+    layers = torch.nn.Linear(206, 2), torch.nn.Tanh(), torch.nn.Linear(2, 7)
+    hooks = {hook: {"network": torch.nn.Sequential(*layers), "opponents": "random"}[hook]}
+    config, positions = folder / "config.toml", varied_positions(Rules(), "table")[:2]
+    old = gfbf_env.load_bot(folder).probabilities(*positions)
+    with pytest.raises(ValueError, match="was given hooks"):
+        train(config, folder, resume=True)
+    again = gfbf_env.load_bot(train(config, folder, resume=True, **hooks).bot)
+    np.testing.assert_allclose(again.probabilities(*positions), old, atol=1e-6)
+    for moves in (384, 512):
+        assert (
+            train(config, folder, resume=True, overrides={"moves": moves}, **hooks).moves == moves
+        )
+
+
+def test_the_command_scores_among_champions_and_says_how_to_exploit(tmp_path, capsys):
+    def printed(name, *flags):
+        settings = ("moves=1", "games=16", "hidden=[8]", "scores=0", "eval_games=4")
+        command = ["train", "--out", str(tmp_path / name), *(f"--set={each}" for each in settings)]
+        assert main([*command, *flags]) == 0
+        return capsys.readouterr().out
+
+    three = printed("three", "--players", "3")
+    assert "2 x heuristic" in three and "2 x champion" in three and "exploit" not in three
+    rules = "--players 2 --max-stack 2 --hand-size 2 --no-bad-stays --open-deck --deck 4,2"
+    small = printed("a b", *rules.split(), "--goods-to-win", "2", "--set=observation=table")
+    _, *command = shlex.split(small.splitlines()[-1])
+    assert "x champion" not in small and main([*command, "--json"]) == 0
+    trained = gfbf_env.load_bot(tmp_path / "a b").rules
+    assert json.loads(capsys.readouterr().out)["rules"] == trained.to_dict()
+
+
+def test_an_untrained_network_is_never_exported(tmp_path):
+    idle = {"moves": 8, "games": 1, "steps": 8, "rules.num_players": 5, "past_share": 1.0}
+    with pytest.raises(ValueError, match="still untrained"):
+        train("quick", tmp_path, overrides=idle | {"keep_every": 1, "scores": 0})
+    with pytest.raises(ValueError, match="still untrained"):
+        gfbf_env.export_bot(tmp_path, tmp_path / "bot.onnx")
+    assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_a_diverged_network_is_neither_saved_nor_exported(tmp_path):
+    settings = {"games": 16, "hidden": [8, 8], "learning_rate": 1e30, "minibatch": 16, "moves": 1}
+    with pytest.raises(ValueError, match="diverged"):
+        train("quick", tmp_path, overrides=settings)
+    assert not [*tmp_path.rglob("*.onnx"), *tmp_path.rglob("*.npz")]

@@ -27,12 +27,17 @@ PAGES = {"`tree` key": "round-trees.md", "`tabular` key": "two-players.md"}
 
 
 def key_rows(model):
+    """A key that has a `final_` one shares its row."""
     left_out = {"algorithm", "rules"} if model is RunConfig else set(RunConfig.model_fields)
-    return [
-        [f"`{name}`", f"`{json.dumps(field.default)}`", field.description]
-        for name, field in model.model_fields.items()
-        if name not in left_out
-    ]
+    fields, found = model.model_fields, []
+    for name, field in fields.items():
+        if name not in left_out and not name.startswith("final_"):
+            names = [each for each in (name, f"final_{name}") if each in fields]
+            defaults = (f"`{json.dumps(fields[each].default)}`" for each in names)
+            found.append(
+                [", ".join(f"`{n}`" for n in names), ", ".join(defaults), field.description]
+            )
+    return found
 
 
 @pytest.mark.parametrize(("heading", "model"), TABLES.items())

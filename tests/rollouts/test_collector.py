@@ -142,20 +142,52 @@ def test_a_copy_goes_on_by_itself(clone):
     np.testing.assert_equal(joined(ours), joined(theirs))
 
 
-def test_a_failing_bot_loses_no_decision():
-    class Failing(Always):
+@pytest.mark.parametrize(
+    ("raised", "seen"), [(OSError, BotError), (KeyboardInterrupt, KeyboardInterrupt)]
+)
+@pytest.mark.parametrize("failing", ["learner", "last opponent"])
+def test_a_failing_bot_changes_no_decision_and_no_state(failing, raised, seen):
+    class Failing(Counting):
         calls = 0
 
-        def probabilities(self, observations, action_masks):
+        def step(self, *arguments):
             self.calls += 1
-            assert self.calls != 10
-            return super().probabilities(observations, action_masks)
+            if self.calls == 10:
+                raise raised
+            return super().step(*arguments)
 
-    collector, bot = Collector(4), Failing(True)
-    with pytest.raises(BotError):
+    def table(learner, last):
+        return Collector(64, opponents=[Counting(), last]), learner
+
+    collector, bot = table(*[Failing(), Counting()][:: 1 if failing == "learner" else -1])
+    with pytest.raises(seen):
         collector.collect(bot, 30)
-    whole = Collector(4).collect(Always(True), 30)
-    np.testing.assert_equal(joined([collector.collect(bot, 21)]), joined([whole]))
+    unbroken, bot = table(Counting(), Counting())
+    np.testing.assert_equal(
+        *(joined([c.collect(bot, n)]) for c, n in ((collector, 21), (unbroken, 30)))
+    )
+
+
+def test_a_move_that_was_cut_short_is_never_built_on(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    collector = Collector(4)
+    monkeypatch.setattr(BatchEnv, "step", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        collector.collect("random", 5)
+    monkeypatch.undo()
+    with pytest.raises(ValueError, match="Make a new Collector"):
+        collector.collect("random", 5)
+
+
+def test_rounds_counts_those_until_the_next_decision():
+    rollout = Collector(8, observation="history", **SHORT).collect("random", 80)
+    observations = np.concatenate([rollout.observation, rollout.waiting.observation])
+    bits = gfbf_env.decode_observation(observations)["round"]
+    numbers, rows = bits @ 2 ** np.arange(bits.shape[1]), np.flatnonzero(~rollout.done)
+    np.testing.assert_equal(rollout.rounds[rows], numbers[rollout.next_row[rows]] - numbers[rows])
+    assert {0, 1, 2} <= set(rollout.rounds[rows])
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,11 @@ import numpy as np
 from gfbf_env.learn.common.trainer import StateDict
 from gfbf_env.support.files import check_format, write_atomically
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 MAX_CHECKPOINT_BYTES = 16 << 30
 FOLDER = "checkpoints"
 KEPT = 3
+UNRECORDED_HOOKS = "unrecorded"  # under "hooks/": there were some, and nothing says which
 
 
 def list_checkpoints(run: Path) -> list[Path]:
@@ -63,4 +64,26 @@ def _whole_checkpoints(run: Path) -> Iterator[StateDict]:
             warnings.warn(f"passing over the damaged checkpoint {file}: {error}", stacklevel=1)
             continue
         check_format(file, version, CHECKPOINT_FORMAT)
-        yield arrays
+        yield _from_format_1(arrays) if version == 1 else arrays
+
+
+def _from_format_1(arrays: StateDict) -> StateDict:
+    """Release 0.2's PPO with hooks had its critic apart, and no past versions or exploiter."""
+    if not any(key.startswith("own_network/") for key in arrays):
+        return arrays
+    sources = {"magnet": "magnet", "average": "average"}
+    sources |= dict.fromkeys(
+        ["network", "exploiter", *(f"past{i}" for i in range(8))], "own_network"
+    )
+    migrated = {f"hooks/{UNRECORDED_HOOKS}": np.array(True)}
+    for key, array in arrays.items():
+        part, _, name = key.partition("/")
+        if part == "critic":
+            migrated |= {f"{each}/critic.{name}": array for each in sources}
+        elif part in sources.values():
+            migrated |= {
+                f"{each}/policy.{name}": array for each in sources if sources[each] == part
+            }
+        else:
+            migrated[key] = array
+    return migrated

@@ -60,16 +60,19 @@ def varying_columns(rules: Rules, observation: str, privileged: bool) -> Columns
 
 def pick(table: Array, rows: Array, columns: Array) -> Array:
     """table[rows][:, columns] for int8, at a fraction of NumPy's cost."""
-    if len(columns) and not 0 <= columns.min() <= columns.max() < table.shape[1]:
-        raise ValueError(f"the network reads entries outside the {table.shape[1]} that it is given")
     picked = np.empty((len(rows), len(columns)), np.int8)
-    _pick(table, rows.astype(np.uint32), columns.astype(np.uint32), picked)
+    if not _pick(table, rows, columns, picked):
+        raise ValueError(f"the network reads entries outside the {table.shape[1]} that it is given")
     return picked
 
 
 @kernel
-def _pick(table: Array, rows: Array, columns: Array, picked: Array) -> None:
+def _pick(table: Array, rows: Array, columns: Array, picked: Array) -> bool:
+    for column in columns:
+        if not 0 <= column < table.shape[1]:
+            return False
     for i in range(len(rows)):
-        source, target = table[rows[i]], picked[i]
+        source, target = table[np.uint32(rows[i])], picked[i]
         for j in range(len(columns)):
-            target[j] = source[columns[j]]
+            target[j] = source[np.uint32(columns[j])]
+    return True

@@ -46,19 +46,17 @@ class RunConfig(BaseModel):
     )
     seed: Whole = Field(0, ge=0, lt=1 << 63, description="Seeds the weights, deals and choices")
     moves: Whole = Field(20_000_000, ge=1, description="The run's length, rounded up to an update")
-    hidden: Layers = Field([128, 128], description="The sizes of the hidden layers")
+    hidden: Layers = Field([128, 128], description="The widths of the hidden layers")
     device: str = Field("cpu", description="A torch device, such as `cuda`, or `auto`")
     threads: Whole = Field(
         0, ge=0, le=1024, description="CPU threads; 0 leaves the choice to torch"
     )
     checkpoint_seconds: Weight = Field(30.0, description="The time between checkpoints")
     keep_every: Whole = Field(
-        0, ge=0, description="The moves between checkpoints that are kept for good; 0 keeps none"
+        0, ge=0, description="The moves between checkpoints that are never removed; 0 keeps none"
     )
     scores: Whole = Field(
-        5,
-        ge=0,
-        description="How many times it is evaluated against the fixed styles; 0 draws no curves",
+        5, ge=0, description="How often it is scored against the fixed styles; 0 draws no curves"
     )
     eval_games: Whole = Field(
         20_000, ge=1, le=10_000_000, description="Games against `heuristic` for the final score"

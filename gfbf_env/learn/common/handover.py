@@ -6,16 +6,24 @@ opening, where the deal is still in doubt.
 
 import functools
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gfbf_env.bots.champion import make_champion
 from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.engine import layout as at
+from gfbf_env.learn.common.actors import LogitActor, SparseActor
+from gfbf_env.learn.common.columns import varying_columns
+from gfbf_env.learn.common.networks import PolicyNetwork
+from gfbf_env.learn.export.writer import varied_positions
 from gfbf_env.networks.onnx_layers import plain_layers
+from gfbf_env.rollouts.games import Turn
 from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
 
 _LEFT_OUT = 2
+_OPEN_DECK = Rules(num_players=2, open_deck=True)
 
 
 class Handover(nn.Module):
@@ -25,10 +33,10 @@ class Handover(nn.Module):
     then come from a guess at the deal.
     """
 
-    def __init__(self, opening: nn.Module, endgame: nn.Module, prior_weight: float = 0) -> None:
+    def __init__(self, opening: nn.Module, endgame: PolicyNetwork, prior_weight: float = 0) -> None:
         super().__init__()
         self.opening = opening
-        self.endgame = endgame
+        self.endgame = endgame.on_whole_observations(at.TABLE_SIZE)
         self.prior_weight = prior_weight
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -36,6 +44,27 @@ class Handover(nn.Module):
         shown, known = with_open_deck(observations)
         solved = self.endgame(shown)
         return torch.where(known, solved, own + self.prior_weight * solved)
+
+
+class HandoverActor(LogitActor):
+    """Plays in training as a `Handover` of the same networks does."""
+
+    def __init__(self, opening: LogitActor, endgame: SparseActor, prior_weight: float = 0) -> None:
+        self._opening, self._endgame, self._prior_weight = opening, endgame, prior_weight
+
+    def logits(self, turn: Turn, games: Array) -> Array:
+        shown, known = open_turn(turn, games)
+        logits = self._endgame.logits(shown, np.arange(len(games)))
+        if not known.all():
+            own = self._opening.logits(turn, games[~known])
+            logits[~known] = own + self._prior_weight * logits[~known]
+        return logits
+
+
+def open_turn(turn: Turn, games: Array) -> tuple[Turn, Array]:
+    """`with_open_deck` for these games of a turn. The result has a row for each."""
+    shown, known = with_open_deck(torch.from_numpy(turn.obs.take(games, 0)[:, : at.COUNTS_SIZE]))
+    return Turn(shown.numpy(), turn.masks.take(games, 0)), known.numpy()[:, 0]
 
 
 def with_open_deck(observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,13 +91,16 @@ def with_open_deck(observations: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat(parts, 1), most_goods_out + most_bads_out == _LEFT_OUT
 
 
+def endgame_network(version: int) -> PolicyNetwork:
+    """A copy of the open-deck champion of this version."""
+    layers = plain_layers(graph_of(make_champion(_OPEN_DECK, version))).layers
+    columns = varying_columns(_OPEN_DECK, "table", privileged=False)
+    network = PolicyNetwork(columns, [len(bias) for _, bias in layers[:-1]])
+    network.initialise(torch.Generator().manual_seed(0))
+    network.load_policy(layers, varied_positions(_OPEN_DECK, "table").observation[0])
+    return network
+
+
 @functools.cache
-def open_deck_champion(version: int) -> nn.Sequential:
-    """The shipped network, from float "table" observations to logits."""
-    parts: list[nn.Module] = []
-    champion = make_champion(Rules(num_players=2, open_deck=True), version)
-    for weight, bias in plain_layers(graph_of(champion)).layers:
-        layer = nn.utils.skip_init(nn.Linear, *weight.shape[::-1])
-        layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-        parts += [layer, nn.ReLU()]
-    return nn.Sequential(*parts[:-1]).requires_grad_(False)
+def frozen_endgame(version: int) -> SparseActor:
+    return SparseActor(endgame_network(version))

@@ -14,16 +14,43 @@ from gfbf_env.learn.common.columns import Columns
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief
 
-# Small enough to mean never, and large enough that exp() stays off its slow path for underflow.
+# Below the best legal logit: enough to mean never, while exp() stays off its slow path.
 ILLEGAL_LOGIT = -60.0
 CRITIC_WIDTH = 64
 
 
-class PolicyNetwork(nn.Module):
+class Network(nn.Module):
     """A policy on what a player sees, and a value that may also use the hidden cards.
 
     It computes in the precision of its inputs, and keeps its weights in float32.
     """
+
+    columns: Columns
+
+    def forward(
+        self, obs: Tensor, masks: Tensor, privileged_obs: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """Log-probabilities [7, n], and values [n] if `privileged_obs` is given.
+
+        `obs` and `privileged_obs` have a row for each position, and only the network's `columns`.
+        Actions come first, because torch is far quicker across long rows than along short ones.
+        """
+        raise NotImplementedError
+
+    def on_whole_observations(self, size: int) -> nn.Module:
+        """A copy of the policy, on the CPU: float observations [n, size] to logits [n, 7]."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def move_toward(self, other: "Network", rate: float) -> None:
+        """Polyak averaging of the weights that the other learns. A rate of 1 copies them."""
+        for own, theirs in zip(self.parameters(), other.parameters(), strict=True):
+            if theirs.requires_grad:
+                own.lerp_(theirs, rate)
+
+
+class PolicyNetwork(Network):
+    """An MLP with a policy head, and a value head that also reads the hidden cards."""
 
     def __init__(self, columns: Columns, hidden: Sequence[int], tanh: bool = False) -> None:
         super().__init__()
@@ -49,11 +76,6 @@ class PolicyNetwork(nn.Module):
     def forward(
         self, obs: Tensor, masks: Tensor, privileged_obs: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        """Log-probabilities [7, n], and values [n] if `privileged_obs` is given.
-
-        `obs` and `privileged_obs` have a row for each position, and only the network's `columns`.
-        Actions come first, because torch is far quicker across long rows than along short ones.
-        """
         rows, hidden = len(obs), _padded(obs)
         for layer in self.layers:
             hidden = _apply(layer, hidden)
@@ -68,7 +90,6 @@ class PolicyNetwork(nn.Module):
 
     @torch.no_grad()
     def on_whole_observations(self, size: int) -> nn.Sequential:
-        """The policy alone, on the CPU: float observations [n, size] to logits [n, 7]."""
         parts: list[nn.Module] = []
         for layer in (*self.layers, self.head):
             assert isinstance(layer, nn.Linear)
@@ -90,16 +111,12 @@ class PolicyNetwork(nn.Module):
         for layer, (weight, bias) in zip((*self.layers, self.head), (first, *later), strict=True):
             layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
 
-    @torch.no_grad()
-    def move_toward(self, other: "PolicyNetwork", rate: float) -> None:
-        """Polyak averaging. A rate of 1 copies the other's weights."""
-        for own, theirs in zip(self.parameters(), other.parameters(), strict=True):
-            own.lerp_(theirs, rate)
-
 
 def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:
-    """Logits [7, n] and masks [n, 7] to log-probabilities [7, n]."""
-    return logits.masked_fill(masks.T == 0, ILLEGAL_LOGIT).log_softmax(0)
+    """Logits [7, n] of any size and masks [n, 7] to log-probabilities [7, n]."""
+    illegal = masks.T == 0
+    best = logits.detach().masked_fill(illegal, -torch.inf).amax(0)
+    return (logits - best).masked_fill_(illegal, ILLEGAL_LOGIT).log_softmax(0)
 
 
 def plain_network(sizes: Sequence[int], generator: torch.Generator) -> nn.Sequential:

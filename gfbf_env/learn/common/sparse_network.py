@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import threaded_kernel
-from gfbf_env.learn.common.networks import CRITIC_WIDTH, PolicyNetwork, choose_precision
+from gfbf_env.learn.common.networks import CRITIC_WIDTH, Network, PolicyNetwork, choose_precision
 from gfbf_env.learn.common.threads import share
 from gfbf_env.networks.sparse_layers import (
     TILE,
@@ -30,14 +30,14 @@ _SMALLEST_PART = 4 * TILE
 _MOST_UNITS = {torch.float32: 1024, torch.bfloat16: 256}  # past these, dense products are quicker
 
 
-def suits_sparse_products(network: PolicyNetwork, device: torch.device, precision: str) -> bool:
-    widths = network.widths
+def suits_sparse_products(network: Network, device: torch.device, precision: str) -> bool:
     return (
-        precision == "auto"
+        isinstance(network, PolicyNetwork)
+        and precision == "auto"
         and device.type == "cpu"
         and not network.tanh
-        and not any(width % CHUNK for width in widths)
-        and sum(widths) <= _MOST_UNITS[choose_precision(precision, device)]
+        and not any(width % CHUNK for width in network.widths)
+        and sum(network.widths) <= _MOST_UNITS[choose_precision(precision, device)]
     )
 
 

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from gfbf_env.learn.common.trainer import StateDict
+from gfbf_env.support.arrays import Array
 
 Part = nn.Module | torch.optim.Optimizer | torch.Generator
 
 
 def save_parts(parts: dict[str, Part]) -> StateDict:
     return {
-        f"{name}/{key}": tensor.cpu().numpy().copy()
+        f"{name}/{key}": _as_array(tensor)
         for name, part in parts.items()
         for key, tensor in _tensors(part).items()
     }
@@ -41,6 +42,11 @@ def nested(state: StateDict, name: str) -> StateDict:
     """The reverse of `nest`."""
     prefix = f"{name}/"
     return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+
+
+def _as_array(tensor: Tensor) -> Array:
+    """NumPy has no bfloat16, and float32 holds it exactly."""
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).cpu().numpy().copy()
 
 
 def _tensors(part: Part) -> dict[str, Tensor]:

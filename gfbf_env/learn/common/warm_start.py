@@ -2,7 +2,6 @@
 
 import contextlib
 
-import numpy as np
 import torch
 
 from gfbf_env.bots.onnx_file import graph_of
@@ -39,16 +38,3 @@ def is_plain(bot: LoadedBot) -> bool:
     with contextlib.suppress(NotPlainError):
         return bool(plain_layers(graph_of(bot)))
     return False
-
-
-@torch.no_grad()
-def plays_like(
-    network: PolicyNetwork, bot: LoadedBot, rules: Rules, observation: str, tolerance: float
-) -> bool:
-    """Whether the mean distance between their probabilities, on a sample, is under `tolerance`."""
-    if not is_plain(bot):
-        return False
-    rows, masks = varied_positions(rules, observation)[:2]
-    obs = torch.tensor(rows[:, network.columns.obs]).float()
-    own = network(obs, torch.tensor(masks))[0].exp().numpy().T
-    return bool(np.abs(own - bot.probabilities(rows, masks)).sum(axis=1).mean() < tolerance)

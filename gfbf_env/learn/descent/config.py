@@ -19,31 +19,28 @@ class DescentConfig(RunConfig):
         48,
         ge=1,
         le=65_536,
-        description="Positions in each gradient step, as owner and as recipient",
+        description="Starts of rounds sampled for a gradient step, in each role",
     )
     steps: Whole = Field(150, ge=1, description="Gradient steps between exact best responses")
-    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size at the start")
-    final_learning_rate: float = Field(
-        5e-5, gt=0, description="The step size at the end, reached linearly"
-    )
-    temperature: float = Field(
-        0.05, gt=0, description="The softmax temperature of the responder's replies at the start"
-    )
+    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size, which falls linearly")
+    final_learning_rate: float = Field(5e-5, gt=0, description="The step size at the end")
+    temperature: float = Field(0.05, gt=0, description="The temperature of the responder's softmax")
     final_temperature: float = Field(0.003, gt=0, description="The temperature at the end")
-    entropy: float = Field(0.01, gt=0, description="The entropy bonus at the start")
-    final_entropy: float = Field(2e-4, gt=0, description="The bonus at the end")
+    entropy: float = Field(0.01, gt=0, description="The entropy bonus")
+    final_entropy: float = Field(2e-4, gt=0, description="The entropy bonus at the end")
     discount: Share = Field(0.999, description="Gamma, applied once for each round")
     focus: Share = Field(
-        0.7, description="The share of positions drawn by how often the responder reaches them"
+        0.7,
+        description="The share of those starts drawn by the responder's visits, and not uniformly",
     )
     revival: Share = Field(
         0.03,
-        description="A floor on a good action's gradient weight, so that a rare one can recover",
+        description="Added to a good action's gradient weight, so that a rare one can recover",
     )
     imitate_after: Whole = Field(
         0, ge=0, description="The moves after which it imitates the solver; 0 is never"
     )
-    imitation_rate: float = Field(1.5e-3, gt=0, description="The first step size of that stage")
+    imitation_rate: float = Field(1.5e-3, gt=0, description="The first step size of that imitation")
 
     def schedule(self, progress: float) -> tuple[float, float, float]:
         """The learning rate, the temperature and the entropy bonus, this far through the run."""

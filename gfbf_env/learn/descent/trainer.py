@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from gfbf_env.engine.layout import TABLE_SIZE
+from gfbf_env.learn.common.all_actions import all_actions_loss
 from gfbf_env.learn.common.columns import Columns
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
 from gfbf_env.learn.common.state import Part, load_parts, save_parts
@@ -16,11 +17,11 @@ from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.descent.config import DescentConfig
 from gfbf_env.learn.descent.imitation import MINIBATCH, Imitation
-from gfbf_env.learn.descent.loss import descent_loss
 from gfbf_env.learn.descent.q_values import RoundQValues
 from gfbf_env.learn.descent.saved_order import decision_order, position_order
 from gfbf_env.solver.best_response import BOT, RESPONDER, BestResponse, best_response
 from gfbf_env.solver.expansion import NEXT_ROUND
+from gfbf_env.solver.limits import shows_the_deal
 from gfbf_env.solver.tree import round_tree
 from gfbf_env.support.arrays import Array
 
@@ -45,6 +46,9 @@ class DescentTrainer:
         self._network = network.initialise(self._generator).to(self._device)
         self._optimiser = torch.optim.Adam(self._network.parameters(), eps=1e-8, fused=True)
         self._rounds = RoundQValues(tree)
+        self._figure = "policy/exploitability"
+        if not shows_the_deal(config.rules):  # the responder is told it
+            self._figure += "_upper_bound"
         self._visits = np.zeros((2, len(tree.positions)))
         self._position_order = position_order(tree.positions)
         # The tables have one more row, for the moves that are no decision.
@@ -78,7 +82,7 @@ class DescentTrainer:
                 for owner in (RESPONDER, BOT)
             )
             self._gradient_step(owning, receiving, rng)
-        return {"policy/exploitability": response.value}
+        return {self._figure: response.value}
 
     def policy(self) -> nn.Sequential:
         imitation = self._imitation
@@ -117,7 +121,7 @@ class DescentTrainer:
         rates = config.imitation_rate * np.maximum(1 - progress, 0) ** 2 + _LEAST_IMITATION_RATE
         imitation.learn(policy, visits, rates, np.random.default_rng([config.seed, self.moves]))
         self.moves += MINIBATCH * config.steps
-        return {"policy/exploitability": response.value}
+        return {self._figure: response.value}
 
     def _log_policy(self, choices: Array) -> torch.Tensor:
         """Log-probabilities [7, choices], which also bring the table up to date."""
@@ -143,7 +147,14 @@ class DescentTrainer:
 
         sums = (each[choices].T.astype(np.float32) for each in (rounds.q_values, rounds.weight))
         q_values, weights, masks = to_device(self._device, *sums, self._masks.numpy()[choices].T)
-        loss = descent_loss(log_policy, q_values, weights, masks, entropy, config.revival)
+        # The Q-values are sums, which already hold their decisions' weights.
+        loss = all_actions_loss(
+            log_policy,
+            q_values,
+            masks,
+            entropy_weight=entropy * weights,
+            floors=(config.revival, 0),
+        )
 
         self._optimiser.param_groups[0]["lr"] = rate
         self._optimiser.zero_grad()

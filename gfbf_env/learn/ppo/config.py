@@ -25,25 +25,18 @@ class PPOConfig(RunConfig):
     steps: Whole = Field(64, ge=8, description="Moves in each game for one rollout")
     epochs: Whole = Field(1, ge=1, description="Passes over each rollout")
     minibatch: Whole = Field(2048, ge=2, description="Decisions in each gradient step")
-    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size at the start")
-    final_learning_rate: Weight = Field(
-        1e-4, description="The step size at the end, reached linearly"
-    )
+    learning_rate: float = Field(2e-3, gt=0, description="Adam's step size, which falls linearly")
+    final_learning_rate: Weight = Field(1e-4, description="The step size at the end")
     clip: float = Field(0.2, gt=0, description="PPO's limit on the probability ratio")
     value_weight: Weight = Field(1.0, description="The weight of the value loss")
-    max_grad_norm: float = Field(1.0, gt=0, description="Longer gradients are scaled down")
+    max_grad_norm: float = Field(1.0, gt=0, description="The norm that gradients are clipped to")
     discount: Share = Field(0.985, description="Gamma, applied once for each round")
-    gae_lambda: Share = Field(
-        0.9, description="GAE's lambda, applied for each of a player's own decisions"
-    )
-    entropy: Weight = Field(0.04, description="The entropy bonus at the start")
-    final_entropy: Weight = Field(0.005, description="The bonus at the end, reached linearly")
-    magnet_weight: Weight = Field(
-        0.2,
-        description="The weight of the KL penalty toward the magnet's policy",
-    )
+    gae_lambda: Share = Field(0.9, description="GAE's lambda, for each decision")
+    entropy: Weight = Field(0.04, description="The entropy bonus, which falls linearly")
+    final_entropy: Weight = Field(0.005, description="The entropy bonus at the end")
+    magnet_weight: Weight = Field(0.2, description="The weight of the KL penalty toward the magnet")
     magnet_rate: Share = Field(
-        0.03, description="How far the magnet moves toward the network in each update"
+        0.03, description="The magnet's Polyak rate, for each update; 0 fixes it"
     )
     random_starts: Share = Field(
         0.1, description="The share of games that start from a random position"
@@ -52,29 +45,29 @@ class PPOConfig(RunConfig):
         True, description="Whether the critic is given the hidden cards"
     )
     average_rate: float = Field(
-        0.05,
-        gt=0,
-        le=1,
-        description="How far the exported average moves toward the network in each update",
+        0.05, gt=0, le=1, description="The Polyak rate of the exported weights, for each update"
     )
-    exploiter_share: Share = Field(0.0, description="The share of games with an exploiter")
+    exploiter_share: Share = Field(
+        0.0, description="The share of games with an exploiter in one seat"
+    )
     exploiter_entropy: Weight = Field(0.03, description="The exploiter's entropy bonus")
     exploiter_life: Whole = Field(
-        200, ge=1, description="Updates before the exploiter is reset to the main network"
+        200, ge=1, description="Updates before the exploiter restarts from the policy"
     )
-    past_share: Share = Field(0.2, description="The share of games against past versions")
-    past_every: Whole = Field(40, ge=1, description="Updates between the versions that are kept")
+    past_share: Share = Field(
+        0.2, description="The share of games alone among one of the last eight snapshots"
+    )
+    past_every: Whole = Field(40, ge=1, description="Updates between snapshots")
     handover: bool = Field(
         False, description="Whether the open-deck `champion-v1` moves once the deal is known"
     )
     descent_moves: Whole = Field(
-        0, ge=0, description="How many of `moves` go on a warm start by descent"
-    )
-    rivals: Whole = Field(
         0,
         ge=0,
-        le=64,
-        description="How many opponents to train from other seeds, for a final league",
+        description="How many of `moves` go on a warm start by [descent](#descent)",
+    )
+    rivals: Whole = Field(
+        0, ge=0, le=64, description="How many opponents to train for a final league"
     )
     rival_moves: Whole = Field(13_000_000, ge=1, description="How many of `moves` train each rival")
     league_moves: Whole = Field(

@@ -1,7 +1,6 @@
 """A network that acts, stores its decisions, and improves on them by PPO."""
 
 import copy
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
@@ -9,24 +8,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gfbf_env.learn.common.actors import Actor, Turn
+from gfbf_env.bots.seats import has_choice
+from gfbf_env.engine.layout import SIZES, STATE_SIZE
+from gfbf_env.learn.common.actors import DIVERGED
 from gfbf_env.learn.common.columns import pick
-from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
-from gfbf_env.learn.common.rollouts import FORCED, Rollout
+from gfbf_env.learn.common.handover import frozen_endgame, open_turn
+from gfbf_env.learn.common.hooks import RewardShaper, shaped_rewards
+from gfbf_env.learn.common.networks import Network, PolicyNetwork, choose_device, choose_precision
 from gfbf_env.learn.common.sparse_network import suits_sparse_products
 from gfbf_env.learn.common.threads import threads_for_sharing
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.learn.common.transfers import to_device
-from gfbf_env.learn.ppo.advantages import NO_DECISION, compute_advantages
 from gfbf_env.learn.ppo.config import PPOConfig
-from gfbf_env.learn.ppo.handover import IMITATION_WEIGHT, champion_probabilities, handed_over
 from gfbf_env.learn.ppo.loss import LOGGED, explained_variance, imitation_loss, ppo_loss
 from gfbf_env.learn.ppo.passes import DensePasses, Inputs, Outputs, SparsePasses
+from gfbf_env.rollouts.buffer import DecisionBuffer
+from gfbf_env.rollouts.games import Turn
+from gfbf_env.rollouts.rollout import estimate_advantages
 from gfbf_env.support.arrays import Array
 
+ENDGAME_VERSION = 1  # of the open-deck champion that `handover` uses
+# After a handover the network imitates the champion, which teaches it the like positions before.
+_IMITATION_WEIGHT = 0.1
 
-class Decisions(NamedTuple):
-    """What a learner stores while it acts: a row for each of its n decisions, in their order."""
+
+class _Choices(NamedTuple):
+    """What a learner stores while it acts: a row for each of its n unforced turns, in order."""
 
     obs: Array  # [n, the policy's inputs]
     privileged_obs: Array  # [n, the hidden cards], for the critic alone
@@ -34,15 +41,6 @@ class Decisions(NamedTuple):
     log_policy: Array  # [n, 7]
     values: Array  # [n]
     teacher: Array  # [n, 0], no teacher, unless `handover` makes it [n, 7]
-
-
-class PPOBatch(NamedTuple):
-    """A learner's decisions in one rollout, with what came of each."""
-
-    decisions: Decisions
-    actions: Array  # [n]
-    advantages: Array  # [n]
-    valid: Array  # [n], whether the advantage is known
 
 
 class _Targets(NamedTuple):
@@ -54,22 +52,33 @@ class _Targets(NamedTuple):
 
 
 class PPOLearner:
-    """`network` is an MLP with a policy head, and a value head that also reads the hidden cards."""
+    """Seat it in `Games.play` with its `buffer`, and then call `learn`."""
 
-    def __init__(self, network: PolicyNetwork, config: PPOConfig) -> None:
+    def __init__(
+        self, network: Network, config: PPOConfig, shape_rewards: RewardShaper | None = None
+    ) -> None:
         self.config, self.device = config, choose_device(config.device)
-        self.network = network.to(self.device)
-        self.precision = choose_precision(config.precision, self.device)
+        self.network, self._shape_rewards = network.to(self.device), shape_rewards
+        self.samples = 0  # the decisions that it has learned from, in this process
         # A slow average of the weights. The pull toward its policy damps self-play's cycles.
         self.magnet = copy.deepcopy(self.network).requires_grad_(False)
-        self.optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
-        self._stored: list[Decisions] = []
-        self.sparse = suits_sparse_products(network, self.device, config.precision)
-        networks = self.network, self.magnet if config.magnet_weight else None
+        # A user's layers may not suit the fused step, nor any precision but their own.
+        ours = isinstance(network, PolicyNetwork)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=ours)
+        precision = config.precision if ours else config.precision.replace("auto", "float32")
+        self.precision = choose_precision(precision, self.device)
+        self.sparse = suits_sparse_products(network, self.device, precision)
+        magnet = self.magnet if config.magnet_weight else None
         self._passes = (
-            SparsePasses(*networks)
+            SparsePasses(network, magnet)  # type: ignore[arg-type]
             if self.sparse
-            else DensePasses(*networks, self.device, self.precision)
+            else DensePasses(network, magnet, self.device, self.precision)
+        )
+        self._choices: list[_Choices] = []
+        # Only `shape_rewards` reads whole observations from the rollout.
+        sizes = SIZES[config.observation], 0, STATE_SIZE * config.critic_sees_cards
+        self.buffer = DecisionBuffer(
+            config.games, config.rules.num_players, *(sizes if shape_rewards else (0, 0, 0))
         )
 
     def threads(self) -> AbstractContextManager[None]:
@@ -77,48 +86,45 @@ class PPOLearner:
         return threads_for_sharing() if self.sparse else nullcontext()
 
     def act(self, turn: Turn, games: Array) -> Array:
-        """Probabilities [len(games), 7] for these game indices. The collector draws from them."""
+        """Probabilities [len(games), 7] for these game indices. The games draw from them."""
         # A row of turn.obs has the player's observation, and then the hidden cards.
         obs, privileged_obs = (pick(turn.obs, games, part) for part in self.network.columns)
         masks = turn.masks.take(games, 0)
-        if not self._stored:  # the weights may have changed since the last rollout
+        if not self._choices:  # the weights may have changed since the last rollout
             self._passes.refresh()
         log_policy, values = self._passes.infer(obs, privileged_obs, masks)
         log_policy = log_policy.T  # the network gives [7, n], which is quicker
-        if np.isnan(log_policy).any():
-            raise ValueError("training diverged: the policy is NaN. Lower learning_rate")
+        if np.isnan(log_policy).any() or not np.isfinite(values).all():
+            raise ValueError(DIVERGED)
         probabilities, teacher = np.exp(log_policy), np.zeros((len(games), 0), np.float32)
         if self.config.handover:
-            teacher = champion_probabilities(turn.obs[games], masks)
-            probabilities = handed_over(probabilities, teacher)
-        self._stored.append(Decisions(obs, privileged_obs, masks, log_policy, values, teacher))
+            shown, known = open_turn(turn, games)
+            teacher = frozen_endgame(ENDGAME_VERSION).act(shown, np.arange(len(games)))
+            probabilities[known], teacher[~known] = teacher[known], 0
+        self._choices.append(_Choices(obs, privileged_obs, masks, log_policy, values, teacher))
         return probabilities
 
-    def pop_decisions(self) -> Decisions | None:
-        """All that was stored since the last call."""
-        stored, self._stored = self._stored, []
-        return Decisions(*map(np.concatenate, zip(*stored, strict=True))) if stored else None
-
     def learn(
-        self,
-        batch: PPOBatch,
-        learning_rate: float,
-        entropy_weight: float,
-        generator: torch.Generator,
+        self, learning_rate: float, entropy_weight: float, generator: torch.Generator
     ) -> Metrics:
-        """Take `epochs` passes over the batch, in shuffled minibatches."""
-        config, decisions = self.config, batch.decisions
-        valid = torch.from_numpy(np.flatnonzero(batch.valid))
+        """Take `epochs` passes over the latest rollout, in shuffled minibatches."""
+        config, stored, self._choices = self.config, self._choices, []
+        if not stored:
+            return {}
+        choices = _Choices(*map(np.concatenate, zip(*stored, strict=True)))
+        actions, advantages = self._outcomes(choices.values)
+        known = ~np.isnan(advantages)
+        valid = torch.from_numpy(np.flatnonzero(known))
         if len(valid) < 2:
             return {}
+        self.samples += len(valid)
         self.optimiser.param_groups[0]["lr"] = learning_rate
+        returns = advantages + choices.values
         # Advantages are scaled over the whole batch, and not centred. The teacher's moves get none.
-        scale = batch.advantages[batch.valid].std() + 1e-8
-        advantages = batch.advantages * ~decisions.teacher.any(axis=1) / scale
-        old_log_probs = np.take_along_axis(decisions.log_policy, batch.actions[:, None], 1)[:, 0]
-        returns = batch.advantages + decisions.values
-        seen = decisions.obs, decisions.privileged_obs, decisions.masks
-        wanted = batch.actions, old_log_probs, advantages, returns, decisions.teacher
+        scaled = advantages * ~choices.teacher.any(axis=1) / (advantages[known].std() + 1e-8)
+        old_log_probs = np.take_along_axis(choices.log_policy, actions[:, None], 1)[:, 0]
+        seen = choices.obs, choices.privileged_obs, choices.masks
+        wanted = actions, old_log_probs, scaled, returns, choices.teacher
         moved = to_device(self.device, *seen, *wanted)
         inputs, targets = Inputs(*moved[: len(seen)]), _Targets(*moved[len(seen) :])
         logged = []
@@ -133,8 +139,28 @@ class PPOLearner:
         self.magnet.move_toward(self.network, config.magnet_rate)
 
         metrics = dict(zip(LOGGED, torch.stack(logged).mean(0).tolist(), strict=True))
-        fitted = (torch.from_numpy(each[batch.valid]) for each in (decisions.values, returns))
+        fitted = (torch.from_numpy(each[known]) for each in (choices.values, returns))
         return metrics | {"value/explained_variance": explained_variance(*fitted)}
+
+    def _outcomes(self, values: Array) -> tuple[Array, Array]:
+        """The action and the advantage of each choice.
+
+        A player's last choice in an unfinished game has NaN, since nothing follows it in this
+        rollout. Its value still bootstraps the one before, as in single-agent PPO.
+        """
+        config, rollout = self.config, self.buffer.take_rollout()
+        rewards = shaped_rewards(rollout, self._shape_rewards)
+        discounts = np.float32(config.discount) ** rollout.rounds.astype(np.float32)
+        # The last reward comes when the game ends, which may be some rounds after the turn.
+        rewards = np.where(rollout.done, discounts * rewards, rewards)
+        both, order = (rollout, rollout.waiting), self.buffer.play_order
+        rows = order[np.concatenate([has_choice(each.action_mask) for each in both])[order]]
+        all_values = np.full(len(order), np.nan, np.float32)  # a forced turn has none
+        all_values[rows] = values
+        advantages = estimate_advantages(
+            rewards, discounts, rollout.next_row, all_values, config.gae_lambda
+        )
+        return np.concatenate([each.action for each in both])[rows], advantages[rows]
 
     def _gradient_step(
         self, outputs: Outputs, minibatch: _Targets, entropy_weight: float
@@ -156,31 +182,8 @@ class PPOLearner:
         )
         loss = terms.total
         if config.handover:
-            loss = loss + IMITATION_WEIGHT * imitation_loss(log_policy, minibatch.teacher.T)
+            loss = loss + _IMITATION_WEIGHT * imitation_loss(log_policy, minibatch.teacher.T)
 
         self._passes.backward(loss, config.max_grad_norm)
         self.optimiser.step()
         return terms.logged()
-
-
-def make_batches(
-    rollout: Rollout, actors: Sequence[Actor], discount: float, gae_lambda: float
-) -> dict[PPOLearner, PPOBatch]:
-    """A batch for each learner among the actors that made a decision in this rollout."""
-    learners = {i: actor for i, actor in enumerate(actors) if isinstance(actor, PPOLearner)}
-    decisions = {i: own for i, learner in learners.items() if (own := learner.pop_decisions())}
-    # `rollout.players` has the seat of each move, and `rollout.actors` the actor that chose it, or
-    # FORCED. An actor is asked step by step and game by game, as this boolean index reads.
-    made_by = {i: rollout.actors == i for i in decisions}
-    values = np.zeros(rollout.actors.shape, np.float32)
-    for i, own in decisions.items():
-        values[made_by[i]] = own.values
-    players = np.where(rollout.actors == FORCED, NO_DECISION, rollout.players)
-    discounts = rollout.discounts(discount)  # gamma on a move that ends a round, else 1
-    advantages, valid = compute_advantages(
-        players, values, rollout.rewards, rollout.done, discounts, gae_lambda
-    )
-    return {
-        learners[i]: PPOBatch(decisions[i], rollout.actions[own], advantages[own], valid[own])
-        for i, own in made_by.items()
-    }

@@ -1,4 +1,4 @@
-"""PPO's loss, as pure functions. Policies are [actions, n]: see `PolicyNetwork.forward`."""
+"""PPO's loss, as pure functions. Policies are [actions, n]: see `Network.forward`."""
 
 from typing import NamedTuple
 

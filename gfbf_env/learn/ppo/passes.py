@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from gfbf_env.cards import ACTIONS
-from gfbf_env.learn.common.networks import ILLEGAL_LOGIT, PolicyNetwork, masked_log_softmax
+from gfbf_env.compiling.jit import kernel
+from gfbf_env.learn.common.networks import ILLEGAL_LOGIT, Network, PolicyNetwork
 from gfbf_env.learn.common.sparse_network import SparseNetwork
 from gfbf_env.learn.common.threads import share, start
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.support.arrays import Array
+
+_HUGE = np.float32(1e30)
 
 
 class Inputs(NamedTuple):
@@ -32,8 +35,8 @@ class Outputs(NamedTuple):
 class DensePasses:
     def __init__(
         self,
-        network: PolicyNetwork,
-        magnet: PolicyNetwork | None,
+        network: Network,
+        magnet: Network | None,
         device: torch.device,
         precision: torch.dtype,
     ) -> None:
@@ -78,47 +81,60 @@ class SparsePasses:
             self._magnet.refresh()
 
     def infer(self, obs: Array, privileged_obs: Array, masks: Array) -> tuple[Array, Array]:
-        outputs = np.empty((ACTIONS + 1, len(obs)), np.float32)
-        share(self._network.jobs(obs, privileged_obs, np.arange(len(obs)), outputs))
+        outputs, rows = np.empty((ACTIONS + 1, len(obs)), np.float32), np.arange(len(obs))
+        share(self._network.jobs(obs, privileged_obs, rows, outputs))
         logits = outputs[:ACTIONS]
-        np.putmask(logits, masks.T == 0, ILLEGAL_LOGIT)
-        logits -= logits.max(axis=0)
+        _mask(logits, masks, rows)
         logits -= np.log(np.exp(logits).sum(axis=0))
         return logits, outputs[ACTIONS]
 
     def forward(self, inputs: Inputs, minibatches: Sequence[Tensor]) -> Iterator[Outputs]:
-        obs, privileged_obs, all_masks = (each.numpy() for each in inputs)
+        obs, privileged_obs, masks = arrays = [each.numpy() for each in inputs]
         # The magnet runs a minibatch ahead, while the loss and the optimiser hold just one thread.
-        magnets = (self._start_magnet(obs, privileged_obs, rows.numpy()) for rows in minibatches)
+        magnets = (self._start_magnet(*arrays, rows.numpy()) for rows in minibatches)
         coming = next(magnets, None)
         for rows in map(Tensor.numpy, minibatches):
             self._network.refresh()
             outputs = np.empty((ACTIONS + 1, len(rows)), np.float32)
             share(self._network.jobs(obs, privileged_obs, rows, outputs, keep=True))
-            magnet = coming() if coming else None
+            _mask(outputs[:ACTIONS], masks, rows)
+            log_magnet = coming() if coming else None
             coming = next(magnets, None)
 
             # The loss's gradient stops at these, and `backward` carries it on to the weights.
             self._outputs = torch.from_numpy(outputs).requires_grad_()
             logits, values = self._outputs.split(ACTIONS)
-            masks = torch.from_numpy(all_masks.take(rows, 0).T.copy()).T
-            log_magnet = None if magnet is None else masked_log_softmax(magnet, masks)
-            yield Outputs(masked_log_softmax(logits, masks), values[0], log_magnet)
+            yield Outputs(logits.log_softmax(0), values[0], log_magnet)
 
     def backward(self, loss: Tensor, max_norm: float) -> None:
-        self._network.backward(torch.autograd.grad(loss, self._outputs)[0], max_norm)
+        slopes = torch.autograd.grad(loss, self._outputs)[0]
+        slopes.numpy()[:ACTIONS] *= self._outputs.numpy(force=True)[:ACTIONS] != ILLEGAL_LOGIT
+        self._network.backward(slopes, max_norm)
 
     def _start_magnet(
-        self, obs: Array, privileged_obs: Array, rows: Array
+        self, obs: Array, privileged_obs: Array, masks: Array, rows: Array
     ) -> Callable[[], Tensor] | None:
-        """A function that waits for its logits."""
+        """A function that waits for its log-probabilities."""
         if not self._magnet:
             return None
         outputs = np.empty((ACTIONS + 1, len(rows)), np.float32)
         finish = start(self._magnet.jobs(obs, privileged_obs, rows, outputs))
 
-        def logits() -> Tensor:
+        def log_policy() -> Tensor:
             finish()
-            return torch.from_numpy(outputs[:ACTIONS])
+            _mask(outputs[:ACTIONS], masks, rows)
+            return torch.from_numpy(outputs[:ACTIONS]).log_softmax(0)
 
-        return logits
+        return log_policy
+
+
+@kernel
+def _mask(logits: Array, masks: Array, rows: Array) -> None:
+    """What `masked_log_softmax` does before its softmax, in place, with these rows of `masks`."""
+    for i, row in enumerate(rows):
+        best = np.float32(-np.inf)
+        for action in range(ACTIONS):  # by products, since a branch on the mask is slow
+            best = max(best, logits[action, i] - _HUGE * np.float32(1 - masks[row, action]))
+        for action in range(ACTIONS):
+            legal = np.float32(masks[row, action])
+            logits[action, i] = legal * (logits[action, i] - best) + (1 - legal) * ILLEGAL_LOGIT

@@ -7,15 +7,12 @@ With three players or more, each run of self-play settles on habits of its own, 
 at a table with other habits. Rivals are short runs from other seeds, to practise against.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 from torch import nn
 
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.learn.common.actors import Actor, BotActor
+from gfbf_env.learn.common.hooks import NO_HOOKS, Hooks
 from gfbf_env.learn.common.state import nest, nested
 from gfbf_env.learn.common.trainer import Metrics, StateDict, Trainer
 from gfbf_env.learn.descent.trainer import DescentTrainer
@@ -26,68 +23,75 @@ _RIVAL_STREAM = 5
 _RIVALS_SHARE = 0.6
 
 
-def make_trainer(config: PPOConfig) -> Trainer:
-    return StagedTrainer(config) if config.descent_moves or config.rivals else PPOTrainer(config)
-
-
-class _Stage(NamedTuple):
-    trainer: DescentTrainer | PPOTrainer
-    after_update: Callable[[], None] = lambda: None  # copies its weights to a later stage's start
+def make_trainer(config: PPOConfig, hooks: Hooks = NO_HOOKS) -> Trainer:
+    return (StagedTrainer if config.descent_moves or config.rivals else PPOTrainer)(config, hooks)
 
 
 class StagedTrainer:
-    def __init__(self, config: PPOConfig) -> None:
+    """The hooks apply to self-play and to the league. Rivals are default runs."""
+
+    def __init__(self, config: PPOConfig, hooks: Hooks) -> None:
         self._config = config
-        main = self._last = PPOTrainer(config.model_copy(update={"moves": config.self_play_moves}))
-        self._stages: dict[str, _Stage] = {}
+        self._stages: dict[str, DescentTrainer | PPOTrainer] = {}
         if config.descent_moves:
-            warm_up = DescentTrainer(config.descent())
-            self._stages["descent"] = _Stage(
-                warm_up, lambda: main.start_from_policy(warm_up.policy())
-            )
-        self._stages["self_play"] = _Stage(main)
+            if hooks.network is not None or hooks.start_from is not None:
+                raise ValueError("descent_moves makes the first network: give none of your own")
+            self._stages["descent"] = DescentTrainer(config.descent())
+        self._main = PPOTrainer(_lasting(config, config.self_play_moves), hooks)
+        self._last = self._stages["self_play"] = self._main
         self._rivals = [PPOTrainer(each) for each in _rival_configs(config)]
+        self._stages |= {f"rival{i}": rival for i, rival in enumerate(self._rivals)}
         if config.rivals:
-            league = self._last = PPOTrainer(_league_config(config))
-            self._stages["self_play"] = _Stage(
-                main, lambda: league.start_from_network(main.average)
-            )
-            self._stages |= {f"rival{i}": _Stage(rival) for i, rival in enumerate(self._rivals)}
-            self._stages["league"] = _Stage(league)
+            self._last = self._stages["league"] = PPOTrainer(_league_config(config), hooks)
         self._seat_rivals()
 
     @property
     def moves(self) -> int:
         """A stage that ran over its length counts as its length, so that no later one is cut."""
-        earlier = [stage.trainer for stage in self._stages.values()][:-1]
+        earlier = [*self._stages.values()][:-1]
         return sum(min(each.moves, each.config.moves) for each in earlier) + self._last.moves
 
     def update(self) -> Metrics:
-        unfinished = (s for s in self._stages.values() if s.trainer.moves < s.trainer.config.moves)
-        stage = next(unfinished, _Stage(self._last))
-        metrics = stage.trainer.update()
-        stage.after_update()
+        unfinished = (each for each in self._stages.values() if each.moves < each.config.moves)
+        stage = next(unfinished, self._last)
+        if self._rivals and stage is self._last and not stage.moves:
+            self._last.start_from_network(self._main.average)
+        metrics = stage.update()
+        if isinstance(stage, DescentTrainer):
+            self._main.start_from_policy(stage.policy())
+        if stage in self._rivals:
+            return {f"rival_{name}": value for name, value in metrics.items()}
         return metrics
 
     def policy(self) -> nn.Module:
-        return self._last.policy()
+        return (self._last if self._last.moves else self._main).policy()
 
     def state_dict(self) -> StateDict:
         state = {"moves": np.array(self.moves)}
         for name, stage in self._stages.items():
-            state |= nest(name, stage.trainer.state_dict())
+            state |= nest(name, stage.state_dict())
         return state
 
     def load_state_dict(self, state: StateDict) -> None:
         for name, stage in self._stages.items():
-            stage.trainer.load_state_dict(nested(state, name))
+            stage.load_state_dict(nested(state, name))
         self._seat_rivals()  # loading made new networks
+        if self._rivals and self._rivals[0].moves:
+            # Self-play is over, so any change in the run's length goes to the league.
+            main, league = self._main, self._last
+            others = self.moves - min(main.moves, main.config.moves)
+            change = main.config.moves - (int(state["moves"]) - others)
+            main.config = _lasting(main.config, main.config.moves - change)
+            league.config = _lasting(league.config, max(league.config.moves + change, 1))
 
     def _seat_rivals(self) -> None:
-        rivals: list[Actor] = [self._last.frozen(rival.average) for rival in self._rivals]
-        if self._config.spar_with_heuristic:
-            rivals += [BotActor(load_bot("heuristic", rules=self._config.rules))] * len(rivals)
-        self._last.rivals = rivals
+        rivals = [rival.average for rival in self._rivals]
+        sparring = len(rivals) * self._config.spar_with_heuristic
+        self._last.rivals = [*rivals, *[load_bot("heuristic", rules=self._config.rules)] * sparring]
+
+
+def _lasting(config: PPOConfig, moves: int) -> PPOConfig:
+    return config.model_copy(update={"moves": moves})
 
 
 def _rival_configs(config: PPOConfig) -> list[PPOConfig]:

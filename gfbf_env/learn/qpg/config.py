@@ -12,35 +12,32 @@ class QPGConfig(RunConfig):
     """One network in every seat, led by a critic that values each action for each player."""
 
     algorithm: Literal["qpg"] = Field("qpg", description="The algorithm")
-    critic_hidden: Layers = Field([128, 96], description="The sizes of the critic's layers")
+    critic_hidden: Layers = Field([128, 96], description="The widths of the critic's layers")
     games: Whole = Field(2048, ge=1, description="Games played side by side")
     steps: Whole = Field(16, ge=8, description="Moves in each game for one rollout")
     minibatches: Whole = Field(8, ge=1, description="Gradient steps in each update")
-    learning_rate: float = Field(1e-3, gt=0, description="The policy's step size at the start")
-    final_learning_rate: float = Field(2.5e-5, gt=0, description="The policy's at the end")
-    critic_rate: float = Field(2e-3, gt=0, description="The critic's step size at the start")
-    final_critic_rate: float = Field(1.5e-4, gt=0, description="The critic's at the end")
-    entropy: float = Field(
-        0.025, gt=0, description="The entropy bonus at the start, in units of return"
+    learning_rate: float = Field(1e-3, gt=0, description="The policy's step size")
+    final_learning_rate: float = Field(
+        2.5e-5, gt=0, description="The policy's step size at the end"
     )
-    final_entropy: float = Field(0.005, gt=0, description="The bonus at the end")
+    critic_rate: float = Field(2e-3, gt=0, description="The critic's step size")
+    final_critic_rate: float = Field(1.5e-4, gt=0, description="The critic's step size at the end")
+    entropy: float = Field(0.025, gt=0, description="The entropy bonus, in units of return")
+    final_entropy: float = Field(0.005, gt=0, description="The entropy bonus at the end")
     discount: Share = Field(0.995, description="Gamma, applied once for each round")
     trace: Share = Field(
-        0.8, description="The lambda of the critic's targets, applied for each decision"
+        0.8, description="The lambda of the critic's Retrace targets, for each decision"
     )
     exploration: Share = Field(0.03, description="The share of decisions made uniformly at random")
     revival: Share = Field(
         0.03,
-        description="A floor on an action's gradient weight, so that a rare one can recover",
+        description="Added to each action's gradient weight, so that a rare one can recover",
     )
     random_starts: Share = Field(
         0.25, description="The share of games that start from a random position"
     )
     average_rate: float = Field(
-        0.008,
-        gt=0,
-        le=1,
-        description="How far the exported average moves toward the network in each update",
+        0.008, gt=0, le=1, description="The Polyak rate of the exported weights, for each update"
     )
 
     def schedule(self, progress: float) -> tuple[float, float, float]:

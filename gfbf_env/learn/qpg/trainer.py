@@ -15,20 +15,22 @@ from torch import nn
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.learn.common import schedules
-from gfbf_env.learn.common.actors import NetworkActor, Turn
+from gfbf_env.learn.common.actors import NetworkActor
+from gfbf_env.learn.common.all_actions import all_actions_loss, fading
 from gfbf_env.learn.common.columns import Columns, pick, saved_columns, varying_columns
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, plain_network
-from gfbf_env.learn.common.rollouts import FORCED, RolloutCollector
 from gfbf_env.learn.common.soap import Soap
 from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.qpg.config import QPGConfig
-from gfbf_env.learn.qpg.loss import qpg_loss
 from gfbf_env.learn.qpg.targets import Segment, q_targets
+from gfbf_env.rollouts.games import FORCED, Games, Turn
 from gfbf_env.support.arrays import Array
 
 _ACTIONS_WITHOUT_WILDS = 4
+# The floor fades out between these log-probabilities, so that no capacity goes on hopeless actions.
+_RARE, _HOPELESS = -5.0, -10.0
 _LOGGED = ("policy/entropy", "loss/value")
 
 
@@ -53,8 +55,6 @@ class _BehaviourPolicy(NetworkActor):
         masks = turn.masks[games]
         uniform = masks / np.einsum("ij->i", masks).astype(np.float32)[:, None]
         own = super().act(turn, games)
-        if np.isnan(own).any():
-            raise ValueError("training diverged: the policy is NaN. Lower the learning rates")
         behaviour = (1 - self._exploration) * own + self._exploration * uniform
         self._stored.append(_Decisions(pick(turn.obs, games, self._columns), masks, behaviour))
         return behaviour
@@ -68,7 +68,7 @@ class QPGTrainer:
     def __init__(self, config: QPGConfig) -> None:
         self.config = config
         self.moves = 0
-        self._collector = RolloutCollector(
+        self._games = Games(
             np.zeros((config.games, config.rules.num_players), np.int64),
             config.rules,
             config.observation,
@@ -83,13 +83,13 @@ class QPGTrainer:
         """Play `steps` moves in every game, and take a gradient step on each slice of the games."""
         config = self.config
         schedule = config.schedule(self.moves / config.moves)
-        rollout = self._collector.collect([self._actor], config.steps)
-        metrics = {"schedule/learning_rate": schedule[0]} | rollout.metrics()
+        rollout = self._games.play([self._actor], config.steps, {})
+        metrics = {"schedule/learning_rate": schedule[0]} | rollout.metrics({})
 
         decisions = self._actor.pop_decisions()
         decided = rollout.actors != FORCED
         places = decided.cumsum().reshape(decided.shape) - 1
-        discounts = rollout.discounts(config.discount)
+        discounts = np.where(rollout.round_over, np.float32(config.discount), np.float32(1))
         moves = (rollout.players, rollout.actions, rollout.rewards, rollout.done, discounts)
         edges = np.linspace(0, config.games, config.minibatches + 1).astype(int)
         logged = []
@@ -116,7 +116,7 @@ class QPGTrainer:
         return (
             save_parts(self._parts())
             | self._columns.state_dict()
-            | nest("games", self._collector.state_dict())
+            | nest("games", self._games.state_dict())
             | {"moves": np.array(self.moves)}
         )
 
@@ -124,7 +124,7 @@ class QPGTrainer:
         self.moves = int(state["moves"])
         self._make_networks(saved_columns(state, self._columns, self.config.observation))
         load_parts(self._parts(), state)
-        self._collector.load_state_dict(nested(state, "games"))
+        self._games.load_state_dict(nested(state, "games"))
 
     def _make_networks(self, columns: Columns) -> None:
         config, self._columns = self.config, columns
@@ -175,9 +175,17 @@ class QPGTrainer:
         )
 
         q_values, gradient = to_device(device, targets.q_values, targets.gradient)
-        qpg_loss(log_policy, q_values.T, entropy_weight, config.revival).backward()
+        floor, legal = (
+            config.revival * fading(log_policy, _RARE, _HOPELESS),
+            masks.T[: self._actions],
+        )
+        all_actions_loss(
+            log_policy, q_values.T, legal, entropy_weight=entropy_weight, floors=(floor, floor)
+        ).backward()
         critic.backward(gradient)
         self._policy_optimiser.step(learning_rate)
         self._critic_optimiser.step(critic_rate)
         entropy = -(policy * log_policy.detach()).sum() / count
-        return float(entropy), float(np.square(targets.errors, dtype=np.float64).mean())
+        # A game's last decision has no error unless the game ended.
+        known = max(np.count_nonzero(targets.errors), 1)
+        return float(entropy), float(np.square(targets.errors, dtype=np.float64).sum() / known)

@@ -6,7 +6,7 @@ From config to gradient step, read:
 2. trainer.py and rounds.py: one update searches a round of every game in pool.py, and learns.
 3. search.py: a batch of trees gives Q-values for each observation. growth.py expands and prunes
    them in the arrays of buffers.py, and critic.py values their leaves.
-4. learner.py and loss.py: the gradient step.
+4. learner.py and ../common/all_actions.py: the gradient step.
 
-handover.py serves the two-player game. exploiter.py is `gfbf exploit`'s attack on a finished bot.
+exploiter.py is `gfbf exploit`'s attack on a finished bot.
 """

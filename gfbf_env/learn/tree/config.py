@@ -13,60 +13,70 @@ class TreeConfig(RunConfig):
 
     algorithm: Literal["tree"] = Field("tree", description="The algorithm")
     precision: Precision = "auto"
-    critic_hidden: Layers = Field([128, 64], description="The sizes of the critic's layers")
+    critic_hidden: Layers = Field([128, 64], description="The widths of the critic's layers")
     games: Whole = Field(
         4096, ge=1, le=1 << 20, description="Games in progress. An update plays a round of each"
     )
     trees: Whole = Field(256, ge=1, le=1 << 16, description="Rounds searched for a gradient step")
-    minibatch: Whole = Field(
-        4096, ge=1, description="The most decisions of those trees that a network learns from"
-    )
+    minibatch: Whole = Field(4096, ge=1, description="The most decisions in a gradient step")
     branch_reach: float = Field(
-        0.1, gt=0, le=1, description="Nodes with a lower reach are pruned at random"
+        0.1, gt=0, le=1, description="The reach probability below which nodes are pruned at random"
     )
-    tremble: Share = Field(0.05, description="The uniform share of a learner's policy in the reach")
-    building_tremble: Share = Field(0.15, description="The same while it builds a stack")
+    tremble: Share = Field(
+        0.05, description="The share of uniform play in reach probabilities, for exploration"
+    )
+    building_tremble: Share = Field(0.15, description="That share while a learner builds a stack")
     belief_tremble: Share = Field(
-        0.15, description="How much of the other seats' trembles a player expects"
+        0.15, description="The part of the others' trembles that a player's beliefs allow for"
     )
     discount: Share = Field(0.995, description="Gamma, applied once for each round")
     revival: Share = Field(
-        0.02, description="A floor on an action's gradient weight, so that a rare one can recover"
+        0.02,
+        description="Added to an action's gradient weight, so that a rare one can recover",
     )
     learning_rate: float = Field(
-        1.5e-3, gt=0, description="The policy's first step size. Its later ones are shares of it"
+        1.5e-3, gt=0, description="The policy's first step size, which scales all its later ones"
     )
-    entropy: float = Field(
-        0.003, gt=0, description="The weight of the policy's entropy bonus, from the loop's end on"
-    )
+    entropy: float = Field(0.003, gt=0, description="The policy's final entropy bonus")
     magnet_weight: Weight = Field(
-        0.05, description="The weight of the KL penalty toward the magnet. Self-play doubles it"
+        0.05, description="The weight of the KL penalty toward the magnet, doubled in self-play"
     )
     magnet_rate: Share = Field(
-        0.004, description="How far the magnet moves toward the network in each gradient step"
+        0.004, description="The magnet's Polyak rate, for each gradient step"
     )
-    average_rate: float = Field(0.003, gt=0, le=1, description="The same for the exported average")
+    average_rate: float = Field(
+        0.003, gt=0, le=1, description="The Polyak rate of the exported weights, likewise"
+    )
     habit_share: Share = Field(
-        0.3, description="The share of games in which one seat makes half its moves by random habit"
+        0.3,
+        description="The share of games where one seat makes half its moves by fixed random odds",
     )
     random_starts: Share = Field(
         0.25, description="The share of games that start from a random position"
     )
     game_rounds: Whole = Field(
-        50, ge=1, description="Rounds after which a game is dropped, while the policy learns"
+        50,
+        ge=1,
+        description="Rounds after which a game is dropped, unless the stage plays whole games",
     )
     exploiter_share: Share = Field(0.7, description="The share of games with an exploiter")
     heuristic_share: Share = Field(
         0.1, description="The share of games alone among copies of `heuristic`"
     )
     loop_length: Whole = Field(
-        6, ge=1, le=1000, description="The length of the loop, where self-play has 1"
+        6,
+        ge=1,
+        le=1000,
+        description="The moves of training beside an exploiter, as a multiple of self-play's",
     )
     cycles: Whole = Field(
-        0, ge=0, le=1000, description="How many times a fresh exploiter is trained and answered"
+        0,
+        ge=0,
+        le=1000,
+        description="How many times a fresh exploiter attacks, and the policy answers",
     )
     slow_cycles: Whole = Field(
-        0, ge=0, le=1000, description="Cycles after those, which are longer and in whole games"
+        0, ge=0, le=1000, description="How many longer cycles follow, in whole games"
     )
     handover: bool = Field(
         True, description="In the standard two-player game, whether to [hand over](#two-players)"

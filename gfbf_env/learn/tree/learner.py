@@ -1,36 +1,49 @@
 """A policy network that acts in round trees and learns from their Q-values."""
 
 import copy
-from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import kernel
-from gfbf_env.learn.common.actors import SparseActor
+from gfbf_env.learn.common.actors import LogitActor, SparseActor
+from gfbf_env.learn.common.all_actions import all_actions_loss, fading
 from gfbf_env.learn.common.columns import pick
-from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, choose_precision
+from gfbf_env.learn.common.handover import HandoverActor, open_turn
+from gfbf_env.learn.common.networks import (
+    PolicyNetwork,
+    choose_device,
+    choose_precision,
+    masked_log_softmax,
+)
 from gfbf_env.learn.common.soap import Soap
 from gfbf_env.learn.common.state import Part
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.tree.config import TreeConfig
-from gfbf_env.learn.tree.loss import tree_loss
 from gfbf_env.learn.tree.search import Trees
 from gfbf_env.learn.tree.stages import StepSizes
 from gfbf_env.support.arrays import Array
 
 _LEAST_PRIORITY = 0.002  # in units of return, so that the regularisers act everywhere
+# Between these log-probabilities the push on a poor action fades, or its logit would fall for ever.
+_FADE_FROM, _FADE_TO = -4.0, -8.0
+ENDGAME_VERSION = 2
+# Some openings too are won only by one long stack, which sampled trees do not find by themselves.
+PRIOR_WEIGHT = 0.6
 
-# Observations and some of their rows, to logits [len(rows), 7] that are added to the network's.
-Prior = Callable[[Array, Array], Array]
+
+def handing_over(opening: SparseActor, endgame: SparseActor | None) -> LogitActor:
+    return HandoverActor(opening, endgame, PRIOR_WEIGHT) if endgame else opening
 
 
 class TreeLearner(SparseActor):
+    """With an `endgame` to hand over to, it learns only where the deal is unknown."""
+
     def __init__(
-        self, network: PolicyNetwork, config: TreeConfig, prior: Prior | None = None
+        self, network: PolicyNetwork, config: TreeConfig, endgame: SparseActor | None = None
     ) -> None:
-        self._config, self._prior = config, prior
+        self._config, self._endgame = config, endgame
         self._device = choose_device(config.device)
         self._precision = choose_precision(config.precision, self._device)
         super().__init__(network.to(self._device))
@@ -41,6 +54,8 @@ class TreeLearner(SparseActor):
     def learn(self, trees: Trees, rows: Array, sizes: StepSizes, rng: np.random.Generator) -> None:
         """One gradient step on a sample of these decisions."""
         config = self._config
+        if self._endgame:
+            rows = rows[~open_turn(trees.turn, rows)[1]]
         rows, reach = sample_decisions(trees, rows, config.minibatch, config.revival, rng.random())
         if not len(rows):
             return
@@ -53,22 +68,24 @@ class TreeLearner(SparseActor):
         )
         obs = obs.to(self._precision)
         prior = None
-        if self._prior:
-            prior = (torch.from_numpy(self._prior(trees.turn.obs, rows)).to(self._device) * masks).T
+        if self._endgame:
+            guessed = self._endgame.logits(open_turn(trees.turn, rows)[0], np.arange(len(rows)))
+            prior = torch.from_numpy(PRIOR_WEIGHT * guessed).to(self._device).T
 
         def log_policy(network: PolicyNetwork) -> torch.Tensor:
             own = network(obs, masks)[0]
-            return own if prior is None else (own + prior).log_softmax(0)
+            return own if prior is None else masked_log_softmax(own + prior, masks)
 
-        loss = tree_loss(
-            log_policy(self.network),
+        learned = log_policy(self.network)
+        loss = all_actions_loss(
+            learned,
             q_values,
-            weights,
             masks.T,
-            log_policy(self.magnet) if sizes.magnet_weight else None,
             entropy_weight=sizes.entropy,
+            weights=weights,
+            floors=(config.revival, config.revival * fading(learned, _FADE_FROM, _FADE_TO)),
+            log_magnet=log_policy(self.magnet) if sizes.magnet_weight else None,
             magnet_weight=sizes.magnet_weight,
-            revival=config.revival,
         )
         loss.backward()
         self._optimiser.step(sizes.learning_rate)

@@ -4,19 +4,11 @@ import numpy as np
 import torch
 
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.learn.common.actors import Actor
-from gfbf_env.learn.common.handover import Handover
+from gfbf_env.learn.common.handover import Handover, endgame_network, open_turn
 from gfbf_env.learn.common.networks import PolicyNetwork
 from gfbf_env.learn.common.state import Part
 from gfbf_env.learn.tree.config import TreeConfig
-from gfbf_env.learn.tree.handover import (
-    PRIOR_WEIGHT,
-    HandoverActor,
-    endgame_network,
-    prior_of,
-    split_decisions,
-)
-from gfbf_env.learn.tree.learner import TreeLearner
+from gfbf_env.learn.tree.learner import ENDGAME_VERSION, PRIOR_WEIGHT, TreeLearner, handing_over
 from gfbf_env.learn.tree.search import EXPLOITER, Trees
 from gfbf_env.learn.tree.stages import StepSizes
 
@@ -31,26 +23,29 @@ class Responder:
 
     def __init__(self, network: PolicyNetwork, config: TreeConfig) -> None:
         self._size = SIZES[config.observation]
-        self._endgame = TreeLearner(endgame_network(), config) if config.hands_over else None
-        self._main = TreeLearner(network, config, prior_of(self._endgame))
-        self.actor: Actor = self._main
-        if self._endgame:
-            self.actor = HandoverActor(self._main, self._endgame)
+        self._endgame = None
+        if config.hands_over:
+            self._endgame = TreeLearner(endgame_network(ENDGAME_VERSION), config)
+        self._main = TreeLearner(network, config, self._endgame)
+        self.actor = handing_over(self._main, self._endgame)
 
     def learn(self, trees: Trees, sizes: StepSizes, rng: np.random.Generator) -> None:
         rows = trees.decisions_of(EXPLOITER)
         if self._endgame:
-            rows, shown, known = split_decisions(trees, rows)
+            turn, known = open_turn(trees.turn, rows)
+            shown = trees._replace(
+                turn=turn,
+                probabilities=trees.probabilities.take(rows, 0),
+                q_values=trees.q_values.take(rows, 0),
+                reach=trees.reach[rows],
+            )
             slower = sizes._replace(learning_rate=_ENDGAME_RATE * sizes.learning_rate)
-            self._endgame.learn(shown, known, slower, rng)
+            self._endgame.learn(shown, known.nonzero()[0], slower, rng)
         self._main.learn(trees, rows, sizes, rng)
 
     def policy(self) -> torch.nn.Module:
         main = self._main.network.on_whole_observations(self._size)
-        if not self._endgame:
-            return main
-        endgame = self._endgame.network.on_whole_observations(SIZES["table"])
-        return Handover(main, endgame, PRIOR_WEIGHT)
+        return Handover(main, self._endgame.network, PRIOR_WEIGHT) if self._endgame else main
 
     def parts(self) -> dict[str, Part]:
         """Call `refresh` after loading them."""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from gfbf_env.learn.common.actors import Actor
 from gfbf_env.learn.tree.config import TreeConfig
 from gfbf_env.learn.tree.critic import Critic
 from gfbf_env.learn.tree.pool import GamePool
 from gfbf_env.learn.tree.search import EXPLOITER, HEURISTIC, POLICY, Exploration, Trees, TreeSearch
 from gfbf_env.learn.tree.stages import Stage
+from gfbf_env.rollouts.games import Actor
 from gfbf_env.support.arrays import Array
 
 _GOLDEN_RATIO = 0.6180339887498949

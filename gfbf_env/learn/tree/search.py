@@ -9,9 +9,9 @@ from gfbf_env.cards import ACTIONS, MAX_PLAYERS
 from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import int64
-from gfbf_env.learn.common.actors import Actor, Turn
 from gfbf_env.learn.tree.buffers import DECISION, LEAF, Buffers, make_buffers
 from gfbf_env.learn.tree.growth import FULL, Batch, expand, plant, position_size
+from gfbf_env.rollouts.games import Actor, Turn
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 

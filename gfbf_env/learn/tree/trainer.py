@@ -9,27 +9,19 @@ from torch import nn
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.learn.common import schedules
-from gfbf_env.learn.common.actors import Actor, BotActor, SparseActor
+from gfbf_env.learn.common.actors import BotActor, SparseActor
 from gfbf_env.learn.common.columns import Columns, saved_columns, varying_columns
-from gfbf_env.learn.common.handover import Handover, open_deck_champion
+from gfbf_env.learn.common.handover import Handover, frozen_endgame
 from gfbf_env.learn.common.networks import PolicyNetwork
 from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.tree.config import TreeConfig
-from gfbf_env.learn.tree.handover import (
-    CHAMPION_VERSION,
-    PRIOR_WEIGHT,
-    HandoverActor,
-    endgame_network,
-    prior_of,
-    split_decisions,
-)
-from gfbf_env.learn.tree.learner import TreeLearner
+from gfbf_env.learn.tree.learner import ENDGAME_VERSION, PRIOR_WEIGHT, TreeLearner, handing_over
 from gfbf_env.learn.tree.responder import Responder
 from gfbf_env.learn.tree.rounds import Played, Rounds
 from gfbf_env.learn.tree.search import EXPLOITER, HEURISTIC, POLICY, Trees
 from gfbf_env.learn.tree.stages import Stage, locate, plan_stages
-from gfbf_env.support.arrays import Array
+from gfbf_env.rollouts.games import Actor
 
 
 class TreeTrainer:
@@ -42,7 +34,7 @@ class TreeTrainer:
         self._generator = torch.Generator().manual_seed(config.seed)
         self._rounds = Rounds(config, self._generator)
         self._heuristic = BotActor(load_bot("heuristic", rules=config.rules))
-        self._endgame = SparseActor(endgame_network()) if config.hands_over else None
+        self._endgame = frozen_endgame(ENDGAME_VERSION) if config.hands_over else None
         self._make_networks(varying_columns(config.rules, config.observation, privileged=False))
 
     def update(self) -> Metrics:
@@ -56,8 +48,7 @@ class TreeTrainer:
 
         def learn(trees: Trees) -> None:
             if stage.policy:
-                rows = self._decisions(trees)
-                self._main.learn(trees, rows, stage.policy.at(progress), rng)
+                self._main.learn(trees, trees.decisions_of(POLICY), stage.policy.at(progress), rng)
                 least = stage.averaging * self.config.average_rate
                 rate = schedules.averaging_rate(least, self._policy_steps)
                 self._average.move_toward(self._main.network, rate)
@@ -68,14 +59,15 @@ class TreeTrainer:
         critic_rate = schedules.linear(*stage.critic_rate, progress)
         played = self._rounds.play(stage, self._actors(stage), learn, critic_rate, rng)
         self.moves += played.moves
-        return {"schedule/stage": index, "loss/value": played.value_loss} | _game_metrics(played)
+        # A game that is dropped counts as a draw, so its figures are not those of whole games.
+        group = "games" if stage.game_rounds >= self.config.rules.max_rounds else "short_games"
+        metrics = {"schedule/stage": index, "loss/value": played.value_loss}
+        return metrics | _game_metrics(played, group)
 
     def policy(self) -> nn.Module:
         """The moving average of the policy's weights, which is steadier than the latest."""
         own = self._average.on_whole_observations(SIZES[self.config.observation])
-        if not self._endgame:
-            return own
-        return Handover(own, open_deck_champion(CHAMPION_VERSION), PRIOR_WEIGHT)
+        return Handover(own, self._endgame.network, PRIOR_WEIGHT) if self._endgame else own
 
     def state_dict(self) -> StateDict:
         counters = {"moves": self.moves, "stage": self._stage, "policy_steps": self._policy_steps}
@@ -97,19 +89,14 @@ class TreeTrainer:
 
     def _make_networks(self, columns: Columns) -> None:
         network = PolicyNetwork(columns, self.config.hidden).initialise(self._generator)
-        self._main = TreeLearner(network, self.config, prior_of(self._endgame))
+        self._main = TreeLearner(network, self.config, self._endgame)
         self._exploiter = Responder(copy.deepcopy(network), self.config)
         self._average: PolicyNetwork = copy.deepcopy(network)
 
     def _actors(self, stage: Stage) -> list[Actor]:
         """In the order POLICY, EXPLOITER, HEURISTIC."""
         policy = self._main if stage.policy else SparseActor(self._average)
-        actor = HandoverActor(policy, self._endgame) if self._endgame else policy
-        return [actor, self._exploiter.actor, self._heuristic]
-
-    def _decisions(self, trees: Trees) -> Array:
-        rows = trees.decisions_of(POLICY)
-        return split_decisions(trees, rows)[0] if self._endgame else rows
+        return [handing_over(policy, self._endgame), self._exploiter.actor, self._heuristic]
 
     def _parts(self) -> dict[str, Part]:
         return (
@@ -120,10 +107,10 @@ class TreeTrainer:
         )
 
 
-def _game_metrics(played: Played) -> Metrics:
+def _game_metrics(played: Played, group: str) -> Metrics:
     means = {
-        "games/rounds_each": played.rounds,
-        "games/exploiter_return": played.payoffs[played.seating[:, 0] == EXPLOITER],
-        "games/return_among_heuristics": played.payoffs[played.seating[:, 1] == HEURISTIC],
+        "rounds_each": played.rounds,
+        "exploiter_return": played.payoffs[played.seating[:, 0] == EXPLOITER],
+        "return_among_heuristics": played.payoffs[played.seating[:, 1] == HEURISTIC],
     }
-    return {name: float(values.mean()) for name, values in means.items() if len(values)}
+    return {f"{group}/{name}": float(each.mean()) for name, each in means.items() if len(each)}

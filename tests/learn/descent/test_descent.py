@@ -1,34 +1,15 @@
 import numpy as np
 import pytest
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gfbf_env
 from gfbf_env import Rules, train
 from gfbf_env.learn.config import parse_config
-from gfbf_env.learn.descent.loss import descent_loss
 from gfbf_env.learn.descent.saved_order import decision_order, position_order
 from gfbf_env.learn.registry import make_trainer
 from gfbf_env.solver import expansion, tree
 
 RULES = Rules(2, open_deck=True, deck=(5, 2), hand_size=3, goods_to_win=2, max_rounds=20)
-
-
-@pytest.mark.parametrize(
-    ("entropy_weight", "expected"),
-    [
-        (0.0, [-(0.25 + 0.1) * 1.5, 0.75 * 0.5, 0]),
-        # The bonus adds 0.2 log 3 to the gap of 2 between the actions.
-        (0.1, [-(0.25 + 0.1) * 0.75 * 2.219722, 0.75 * 0.25 * 2.219722, 0]),
-    ],
-)
-def test_the_loss_on_literal_numbers(entropy_weight, expected):
-    log_policy = torch.tensor([[0.25], [0.75], [1e-26]]).log().requires_grad_()
-    q_values, masks = torch.tensor([[1.0], [-1.0], [5.0]]), torch.tensor([[1], [1], [0]])
-    loss = descent_loss(log_policy, q_values, torch.tensor([2.0]), masks, entropy_weight, 0.1)
-    loss.backward()
-    np.testing.assert_allclose(log_policy.grad[:, 0], expected, atol=1e-6)
-    assert loss.item() == pytest.approx(np.dot(expected[:2], [-1.386294, -0.287682]), abs=1e-5)
 
 
 def test_the_saved_order_is_frozen():
@@ -85,3 +66,9 @@ def test_imitation_resumes_exactly():
         assert resumed.update() == whole.update()
         np.testing.assert_equal(resumed.state_dict(), whole.state_dict())
     assert whole.state_dict()["soap/steps"] == 6
+
+
+def test_a_responder_who_is_told_the_deal_is_logged_as_an_upper_bound():
+    secret = RULES.to_dict() | {"open_deck": False}
+    trainer = make_trainer(parse_config(IMITATING | {"steps": 1}, {"rules": secret}))
+    assert list(trainer.update()) == ["policy/exploitability_upper_bound"]

@@ -7,7 +7,8 @@ from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.common.handover import with_open_deck
 from gfbf_env.learn.common.warm_start import network_like
 from gfbf_env.learn.config import load_config, parse_config
-from gfbf_env.learn.ppo.handover import champion_probabilities
+from gfbf_env.learn.registry import make_trainer
+from gfbf_env.rollouts.games import Turn
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +45,13 @@ def test_the_exported_bot_hands_over_as_it_did_in_training(twins, tmp_path):
     bot = load_bot(train("champion-2p", tmp_path / "run", overrides=settings).bot)
     played = bot.probabilities(hidden, masks)
     champion = load_bot("champion-v1", num_players=2, open_deck=True).probabilities(shown, masks)
-    in_training = champion_probabilities(hidden, masks)
-    known = in_training.any(axis=1)
+    known = with_open_deck(torch.tensor(hidden))[1].numpy()[:, 0]
     np.testing.assert_allclose(played[known], champion[known], atol=1e-4)
-    np.testing.assert_allclose(played[known], in_training[known], atol=1e-4)
+    trainer = make_trainer(load_config("champion-2p", settings))
+    turn = Turn(np.pad(hidden, ((0, 0), (0, 1000))), masks)
+    for actor in (trainer.main, trainer._past_or_rival(0)):
+        in_training = actor.act(turn, np.arange(len(masks)))
+        np.testing.assert_allclose(played[known], in_training[known], atol=1e-4)
     assert np.abs(played[~known] - champion[~known]).mean() > 0.05
 
 

@@ -71,14 +71,23 @@ def test_training_on_sparse_products_is_the_same_on_any_threads():
                 trainer.update()
             assert torch.get_num_threads() == threads
         states.append(trainer.state_dict())
-    assert trainer._main.sparse
+    assert trainer.main.sparse
     for state in states[1:]:
         np.testing.assert_equal(state, states[0])
 
 
+@pytest.mark.parametrize("shift", [0, -500])
+def test_sparse_products_train_the_same_network_however_low_its_logits(shift):
+    trainers = small_trainer(precision="float32"), small_trainer()
+    trainers[1].main.network.head.bias.data += shift
+    trainers[1].main.magnet.head.bias.data += shift
+    dense, sparse = (each.update() for each in trainers)
+    assert sparse == pytest.approx(dense, abs=2e-5) and dense["policy/approx_kl"] > 1e-4
+
+
 @pytest.mark.parametrize("changes", [{"precision": "float32"}, {"hidden": [64, 50]}])
 def test_other_settings_keep_torchs_products(changes):
-    assert not small_trainer(**changes)._main.sparse
+    assert not small_trainer(**changes).main.sparse
 
 
 def test_a_step_of_the_games_costs_a_network_one_transfer(monkeypatch):

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from gfbf_env.learn.config import load_config
-from gfbf_env.learn.ppo.advantages import compute_advantages
 from gfbf_env.learn.ppo.loss import explained_variance, imitation_loss, ppo_loss
 from gfbf_env.learn.registry import make_trainer
+from gfbf_env.rollouts.rollout import estimate_advantages
 
 # Three decisions, as columns. Each took action 0, whose probability was then 0.5.
 POLICY = torch.tensor([[0.75, 0.25, 0.55], [0.25, 0.75, 0.45]])
@@ -74,16 +74,15 @@ def test_explained_variance(values, returns, expected):
 
 
 def test_advantages_follow_each_players_own_decisions():
-    players = np.array([[0], [1], [-1], [0], [0], [1]])
-    values = np.array([[0.1], [0.2], [9.0], [0.4], [0.5], [0.3]], np.float32)
-    done = np.array([[0], [0], [0], [0], [1], [0]], bool)
-    rewards = np.zeros((6, 1, 2), np.float32)
-    rewards[4] = [1, -1]
-    discounts = np.array([[1], [1], [0.5], [1], [1], [1]], np.float32)
-    advantages, valid = compute_advantages(players, values, rewards, done, discounts, 0.5)
-    # Backwards: 1 - 0.5; (0.5 + 0.25) - 0.4; 0.5 * -1 - 0.2; 0.5 * (0.4 + 0.175) - 0.1.
-    np.testing.assert_allclose(advantages[:, 0], [0.1875, -0.7, 0, 0.35, 0.5, 0], atol=1e-6)
-    assert valid[:, 0].tolist() == [True, True, False, True, True, False]
+    # Seat 0 has rows 0, 2 (forced), 3 and 4, and wins. Seat 1 has row 1. Row 5 is in another game,
+    # where only a forced turn follows.
+    next_row = np.array([2, -1, 3, 4, -1, 6])
+    values = np.float32([0.1, 0.2, np.nan, 0.4, 0.5, 0.3, np.nan])
+    rewards, discounts = np.float32([[0, -1, 0.25, 0, 1, 0], [1, 1, 0.5, 1, 1, 1]])
+    advantages = estimate_advantages(rewards, discounts, next_row, values, 0.5)
+    # Backwards: 1 - 0.5; (0.5 + 0.25) - 0.4; -1 - 0.2; 0.25 + 0.5 * (0.4 + 0.175) - 0.1.
+    expected = [0.4375, -1.2, np.nan, 0.35, 0.5, np.nan, np.nan]
+    np.testing.assert_allclose(advantages, expected, atol=1e-6)
 
 
 def test_the_diagnostics_grow_with_the_step_size():

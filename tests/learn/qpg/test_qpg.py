@@ -9,9 +9,9 @@ from gfbf_env import Rules
 from gfbf_env.learn.common.networks import plain_network
 from gfbf_env.learn.common.soap import Soap
 from gfbf_env.learn.config import parse_config
+from gfbf_env.learn.export.writer import write_bot
 from gfbf_env.learn.qpg.targets import Segment, q_targets
 from gfbf_env.learn.registry import make_trainer
-from gfbf_env.learn.runner import export_trainer
 
 TINY = {"algorithm": "qpg", "games": 16, "hidden": [8], "critic_hidden": [8], "minibatches": 2}
 # Seat 0 chooses, a forced move ends the round, and seat 1 chooses. These are seat 0's rewards.
@@ -119,7 +119,7 @@ def test_it_trains_with_wild_cards_and_leaves_the_global_generator_alone(level, 
     config = parse_config(TINY, {"rules": rules, "observation": level})
     trainer = make_trainer(config)
     assert trainer.update()["loss/value"] > 0
-    export_trainer(trainer, config, tmp_path / "bot.onnx")
+    write_bot(trainer.policy(), tmp_path / "bot.onnx", rules, level, {})
     assert gfbf_env.load_bot(tmp_path / "bot.onnx", rules=rules).observation == level
     assert torch.equal(torch.get_rng_state(), before)
 

@@ -10,9 +10,9 @@ from gfbf_env.cards import FIRST_CARD
 from gfbf_env.engine import single
 from gfbf_env.engine.layout import COUNTS_SIZE, LAST_ROUNDS
 from gfbf_env.engine.state import DEALING, OVER
+from gfbf_env.learn.common.all_actions import all_actions_loss
 from gfbf_env.learn.tree import search
 from gfbf_env.learn.tree.learner import sample_decisions
-from gfbf_env.learn.tree.loss import tree_loss
 from gfbf_env.learn.tree.pool import GamePool
 from gfbf_env.learn.tree.search import EXPLOITER, POLICY, Exploration, TreeSearch
 
@@ -121,7 +121,9 @@ class Table:
         masks = trees.turn.masks[rows]
         log_policy = own.log_policy(trees.turn.obs[rows], masks).T
         q_values, reach = torch.tensor(trees.q_values[rows].T), torch.tensor(trees.reach[rows])
-        loss = tree_loss(log_policy, q_values, reach, torch.tensor(masks.T), entropy_weight=0)
+        loss = all_actions_loss(
+            log_policy, q_values, torch.tensor(masks.T), weights=reach, entropy_weight=0
+        )
         return -torch.autograd.grad(loss, own.weight)[0]
 
 

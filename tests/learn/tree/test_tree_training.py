@@ -7,13 +7,12 @@ from games import main_rule_sets
 
 import gfbf_env
 from gfbf_env import Rules
-from gfbf_env.learn.common.actors import Turn
 from gfbf_env.learn.common.handover import with_open_deck
 from gfbf_env.learn.config import load_config
-from gfbf_env.learn.export.writer import check_positions
+from gfbf_env.learn.export.writer import check_positions, write_bot
 from gfbf_env.learn.registry import make_trainer
-from gfbf_env.learn.runner import export_trainer
 from gfbf_env.learn.tree.stages import attack, locate, plan_stages
+from gfbf_env.rollouts.games import Turn
 
 TINY = {"hidden": [16], "critic_hidden": [16], "games": 16, "trees": 8, "threads": 1}
 TINY |= {"scores": 0, "eval_games": 4}
@@ -61,7 +60,7 @@ def test_two_players_train_the_policy_that_is_exported_and_resume_exactly(tmp_pa
     trainer = make_trainer(config)
     while trainer.moves < 8000:
         trainer.update()
-    export_trainer(trainer, config, tmp_path / "bot.onnx")
+    write_bot(trainer.policy(), tmp_path / "bot.onnx", config.rules, "counts", {})
     turn = Turn(*check_positions(config.rules, "counts"))
     known = with_open_deck(torch.from_numpy(turn.obs))[1]
     assert 0.05 < known.float().mean() < 0.95
@@ -94,10 +93,12 @@ def test_a_slow_answer_plays_whole_games_and_moves_the_policy_less():
         before = trainer.state_dict()["network/head.weight"].copy()
         metrics = trainer.update()
         stage = metrics["schedule/stage"]
-        longest[stage] = max(longest[stage], metrics.get("games/rounds_each", 0))
+        group = "games" if stage in (2, 4, 5) else "short_games"  # only the first are whole
+        assert {name.split("/")[0] for name in metrics} <= {"schedule", "loss", group}
+        longest[stage] = max(longest[stage], metrics.get(f"{group}/rounds_each", 0))
         steps[stage].append(np.abs(trainer.state_dict()["network/head.weight"] - before).mean())
     answer, long_attack, slow_answer = 3, 4, 5
-    assert longest[1] <= 2 < longest[slow_answer]
+    assert 0 < longest[1] <= 2 < longest[slow_answer]
     assert 0 == max(steps[long_attack]) < np.mean(steps[slow_answer]) < np.mean(steps[answer]) / 2
 
 

@@ -1,0 +1,270 @@
+"""A batch of games with an actor in each seat: the one loop under `Collector` and the trainers."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gfbf_env.bots.mixtures import all_members, longest_level, members_of
+from gfbf_env.bots.protocol import LoadedBot
+from gfbf_env.bots.seats import SeatedBots, put_rows
+from gfbf_env.cards import ACTIONS
+from gfbf_env.compiling.jit import kernel
+from gfbf_env.engine.layout import HAND_SIZE, HISTORY_SIZE, LEVELS, PHASE, STACK_SIZE, STATE_SIZE
+from gfbf_env.engine.state import BUILDING
+from gfbf_env.envs.batch import BatchEnv
+from gfbf_env.envs.places import show_in
+from gfbf_env.envs.saving import restore_games, save_games
+from gfbf_env.rollouts.buffer import DecisionBuffer
+from gfbf_env.rules import Rules
+from gfbf_env.support.arrays import Array
+
+FORCED = -1
+
+
+class Turn(NamedTuple):
+    """Every game as its player to act finds it.
+
+    For a privileged critic, each row of `obs` goes on past the observation with the hidden cards.
+    A policy reads only the columns of its observation level.
+    """
+
+    obs: Array  # int8 [games, D]
+    masks: Array  # int8 [games, 7]
+
+
+class Actor(Protocol):
+    """A trainer's own network. It is trusted, and is not asked for a forced move."""
+
+    def act(self, turn: Turn, games: Array) -> Array:
+        """Probabilities [len(games), 7] for the games where this actor is to move."""
+
+
+class Moves(NamedTuple):
+    """A move of each game, as [games], or of several steps, as [steps, games]."""
+
+    players: Array  # the seat that moved
+    actors: Array  # the actor that chose the move, or FORCED if only one was legal
+    actions: Array
+    rewards: Array  # [..., players], and 0 until a game ends
+    # The cut-off after `max_rounds` is a real ending worth 0, so nothing is bootstrapped past it.
+    done: Array
+    cut_off: Array
+    round_over: Array
+    dealt: Array  # whether the game began with a deal. Random starts would bias the metrics
+
+    def metrics(self, seats: Mapping[str, Array]) -> dict[str, float]:
+        """Of the games that ended, and the mean return of each named [games, players] of seats."""
+        ended = self.done & self.dealt
+        if not ended.any():
+            return {}
+        moves, rewards, places = self.dealt.sum(), self.rewards[ended], ended.nonzero()[1]
+        returns = {name: rewards[chosen[places]] for name, chosen in seats.items()}
+        return {
+            "games/moves_each": float(moves / len(places)),
+            "games/moves_a_round": float(moves / (self.round_over & self.dealt).sum()),
+            "games/cut_off": float(self.cut_off[ended].mean()),
+        } | {name: float(each.mean()) for name, each in returns.items() if len(each)}
+
+
+class Games:
+    """Games that go on from one rollout to the next. A finished one is dealt again.
+
+    `seating` [games, players] gives the index of the actor in each seat, and with `rotate` it
+    turns by one seat for each game. An actor may also be one of `bots`, with a state or members.
+    With `privileged`, actors are given the hidden cards too, for their critics.
+    """
+
+    def __init__(
+        self,
+        seating: Array,
+        rules: Rules,
+        observation: str,
+        seed: int | None,
+        *,
+        random_starts: float = 0.0,
+        privileged: bool = False,
+        bots: Sequence[LoadedBot] = (),
+        rotate: bool = False,
+    ) -> None:
+        self.seating, self._rotate = seating, rotate
+        self.on_move: Callable[[Moves], None] = _ignore
+        levels = [observation, longest_level(bots)] if bots else [observation]
+        self._batch = BatchEnv(
+            len(seating),
+            rules=rules,
+            observation=max(levels, key=LEVELS.index),
+            seed=seed,
+            reuse_buffers=True,
+            random_starts=random_starts,
+        )
+        if privileged:  # rows this long get the whole state, which begins with the observation
+            show_in(self._batch, np.empty((len(seating), STATE_SIZE), np.int8))
+        self._step = self._batch.reset()
+        self._own_rows, self._places = self._step.observation, np.arange(len(seating))
+        self._numbers, self._rounds = np.full_like(self._places, -1), np.zeros_like(self._places)
+        self._dealt, self._random_starts = np.ones(len(seating), np.bool_), random_starts
+        self._follow(self._places)
+        self._rng = np.random.default_rng(seed)
+        self._draws = self._rng.random(seating.shape)  # each picks a mixture's member for a game
+        self._has_bots = bool(bots)
+        self._seated = SeatedBots(all_members(bots), *seating.shape)
+        self._states_before: Array | None = None
+        self._half_changed = False
+
+    def play(
+        self,
+        actors: Sequence[Actor | LoadedBot],
+        steps: int,
+        buffers: Mapping[int, DecisionBuffer],
+    ) -> Moves:
+        """Make `steps` moves in every game. The buffers then hold just these turns."""
+        for buffer in buffers.values():
+            buffer.clear()
+            buffer.reserve(steps * len(self.seating))
+        moves = [self.move(actors, buffers) for _ in range(steps)]
+        return Moves(*map(np.stack, zip(*moves, strict=True)))
+
+    def move(
+        self, actors: Sequence[Actor | LoadedBot], buffers: Mapping[int, DecisionBuffer]
+    ) -> Moves:
+        """Move in every game, and add each turn to its actor's buffer, if that has one.
+
+        If an actor fails, the games and the bots' states are as if nobody had been asked.
+        """
+        batch, step, players = self._batch, self._step, self._step.player.copy()
+        states = self._states_before_asking(players)
+        acting, chosen_by = np.empty_like(players), np.empty_like(players)
+        seats = (players - self._numbers) % batch.num_players if self._rotate else players
+        _find_actors(self.seating, seats, step.action_mask, acting, chosen_by)
+        probabilities = self._ask(actors, acting, chosen_by)
+
+        with self.changing():
+            actions = batch.sample_actions(probabilities)
+            made = self._numbers, self._rounds, actions, probabilities
+            for index, buffer in buffers.items():
+                own = np.flatnonzero(acting == index)
+                buffer.add(own, step, made, bot_state=states, state=step.observation)
+            rows = None
+            if len(actors) == len(buffers) == 1:  # the next observations go straight to the rollout
+                rows = buffers[0].coming_observations(self._own_rows.shape)
+            show_in(batch, self._own_rows if rows is None else rows)
+            step = self._step = batch.step(actions)
+            done, dealt = step.terminated | step.truncated, self._dealt.copy()
+            ended = np.flatnonzero(done)
+            for buffer in buffers.values():
+                buffer.end_games(ended, step.rewards, self._rounds)
+            if self._has_bots:
+                self._seated.restart(ended)
+                self._draws[ended] = self._rng.random((len(ended), batch.num_players))
+            outcome = step.rewards.copy(), done, step.truncated.copy(), self._follow(ended), dealt
+            move = Moves(players, chosen_by, actions, *outcome)
+            self._states_before = None
+            self.on_move(move)
+        return move
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """For steps that belong together. If they are cut short, the games cannot go on."""
+        self._half_changed = True
+        yield
+        self._half_changed = False
+
+    def refuse_if_half_changed(self) -> None:
+        if self._half_changed:
+            raise ValueError(
+                "an earlier call was interrupted in the middle of a move, so these games cannot "
+                "go on. Make a new Collector"
+            )
+
+    def state_dict(self) -> dict[str, Array]:
+        own = {name: array.copy() for name, array in self._arrays().items()}
+        generator = np.array(json.dumps(self._rng.bit_generator.state))
+        return save_games(self._batch) | own | {"generator": generator}
+
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        self._step = restore_games(self._batch, state)
+        if "generator" not in state:  # a checkpoint of format 1 has only the cards
+            self._dealt[:] = not self._random_starts
+            return
+        self._rng.bit_generator.state = json.loads(state["generator"].item())
+        for name, array in self._arrays().items():
+            array[:] = state[name][..., : array.shape[-1]]  # an export seats no bot with a state
+
+    def _arrays(self) -> dict[str, Array]:
+        own = {"numbers": self._numbers, "dealt": self._dealt, "draws": self._draws}
+        return own | {"states": self._seated.states}
+
+    def _states_before_asking(self, players: Array) -> Array:
+        """Those of the seats to move. After a failure, this undoes what the bots did to them."""
+        states = self._seated.states
+        if not states.size:
+            return states[:, 0]
+        if self._states_before is None:
+            self._states_before = states[self._places, players]
+        else:
+            states[self._places, players] = self._states_before
+        return self._states_before
+
+    def _ask(self, actors: Sequence[Actor | LoadedBot], acting: Array, chosen_by: Array) -> Array:
+        turn = Turn(self._step.observation, self._step.action_mask)
+        probabilities = turn.masks.astype(np.float32)
+        for index, actor in enumerate(actors):
+            if isinstance(actor, LoadedBot):
+                self._seated.bots = [member for member, _ in members_of(actor)]
+                members = np.where(acting == index, self._member(actor), -1)
+                seen = self._step.player, turn.obs[:, :HISTORY_SIZE], turn.masks
+                for rows, answer in self._seated.ask(members, *seen):
+                    put_rows(probabilities, rows, answer)
+            elif len(games := (chosen_by == index).nonzero()[0]):
+                put_rows(probabilities, games, actor.act(turn, games))
+        return probabilities
+
+    def _member(self, bot: LoadedBot) -> Array | int:
+        """Which of the bot's members would sit in the seat that is to move."""
+        if not bot.members:
+            return 0
+        bounds = np.cumsum([chance for _, chance in bot.members[:-1]])
+        return bounds.searchsorted(self._draws[self._places, self._step.player], side="right")
+
+    def _follow(self, begun: Array) -> Array:
+        """Note the games that have just begun, and return where a round has."""
+        round_over, rules = np.empty(len(self.seating), np.bool_), self._batch.rules
+        own = self._numbers, self._rounds, self._dealt, round_over
+        sizes = rules.num_players * bool(self._random_starts), rules.hand_size
+        _follow(self._step.observation, begun, *sizes, own)
+        return round_over
+
+
+@kernel
+def _find_actors(
+    seating: Array, seats: Array, masks: Array, acting: Array, chosen_by: Array
+) -> None:
+    for game, seat in enumerate(seats):
+        legal = 0
+        for action in range(ACTIONS):
+            legal += masks[game, action]
+        acting[game] = seating[game, seat]
+        chosen_by[game] = acting[game] if legal > 1 else FORCED
+
+
+@kernel
+def _follow(obs: Array, begun: Array, seats: int, hand_size: int, own: tuple) -> None:
+    """A random start leaves one of the `seats` with another hand size, or is as good as a deal."""
+    numbers, rounds, dealt, round_over = own
+    latest = -1
+    for game in range(len(obs)):
+        round_over[game] = obs[game, PHASE.start + BUILDING] > obs[game, STACK_SIZE.start]
+        rounds[game] += round_over[game]
+        latest = max(latest, numbers[game])
+    for order, game in enumerate(begun):
+        numbers[game], dealt[game] = latest + 1 + order, True
+        for seat in range(seats):
+            start = HAND_SIZE.start + seat * HAND_SIZE.width
+            dealt[game] &= obs[game, start : start + HAND_SIZE.width].sum() == hand_size
+
+
+def _ignore(_: Moves) -> None:
+    """Not a lambda, so that games can be pickled."""
