@@ -43,7 +43,7 @@ def score_policy(module: nn.Module, rules: Rules, observation: str, seed: int) -
 
     by_style = returns(np.arange(len(STYLES)), _DEAL_STREAM)
     # On fresh games, since the lowest of several noisy means is too low.
-    worst = returns(by_style.argmin(keepdims=True), _DEAL_STREAM + 1)[0]
+    worst = returns(by_style.argmin(0, keepdims=True), _DEAL_STREAM + 1)[0]
     scores = {"score/population": by_style.mean(), "score/worst_style": worst}
     if shows_the_deal(rules) and not why_no_best_response(bot, rules):
         with contextlib.suppress(InconsistentBotError):

@@ -89,9 +89,11 @@ class SparsePasses:
         return logits, outputs[ACTIONS]
 
     def forward(self, inputs: Inputs, minibatches: Sequence[Tensor]) -> Iterator[Outputs]:
-        obs, privileged_obs, masks = arrays = [each.numpy() for each in inputs]
+        obs, privileged_obs, masks = (each.numpy() for each in inputs)
         # The magnet runs a minibatch ahead, while the loss and the optimiser hold just one thread.
-        magnets = (self._start_magnet(*arrays, rows.numpy()) for rows in minibatches)
+        magnets = (
+            self._start_magnet(obs, privileged_obs, masks, rows.numpy()) for rows in minibatches
+        )
         coming = next(magnets, None)
         for rows in map(Tensor.numpy, minibatches):
             self._network.refresh()
