@@ -8,25 +8,23 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pyspiel
 import pytest
 from games import ALL_WILDS, every_player_count, is_over, legal, rule_sets, started
-from scipy.stats import chisquare
-
-import gfbf_env
-from gfbf_env import Action, Rules
-from gfbf_env.engine.positions import snapshot
-from gfbf_env.engine.trace import thaw
-
-pyspiel = pytest.importorskip("pyspiel")
-
-from open_spiel.python.algorithms import (  # noqa: E402
+from open_spiel.python.algorithms import (
     cfr,
     exploitability,
     generate_playthrough,
     ismcts,
     mcts,
 )
-from open_spiel.python.observation import make_observation  # noqa: E402
+from open_spiel.python.observation import make_observation
+from scipy.stats import chisquare
+
+import gfbf_env
+from gfbf_env import Action, Rules
+from gfbf_env.engine.positions import snapshot
+from gfbf_env.engine.trace import thaw
 
 NAME = gfbf_env.register_openspiel()
 SAD = {"wild_cards": ("sad",)}

@@ -93,6 +93,6 @@ def test_textarenas_wrappers_drive_it(name, capsys):
 
     env = wrappers.ActionFormattingWrapper(getattr(wrappers, name)(gfbf_env.TextEnv(max_rounds=2)))
     prompts, rewards, info = run(wrappers.SimpleRenderWrapper(env), 2, bare_answer)
-    assert all(prompt.count("You are playing Good Face") == 1 for prompt in prompts)
+    assert {prompt.count("You are playing Good Face") for prompt in prompts} == {1}
     assert (rewards, info[0]["bad_answers"], info[1]["bad_answers"]) == ({0: 0, 1: 0}, 0, 0)
     assert "Party" in capsys.readouterr().out

@@ -87,10 +87,10 @@ def test_every_saved_result_says_the_version(tmp_path):
         assert json.loads((out / f"{name}.json").read_text())["bot_versions"] == V2
         assert "champion-v2" in (out / "report.html").read_text()
     for file in ("tournament/matrix.csv", "tournament/ratings.csv", "scorecard/scorecard.csv"):
-        for row in read_csv(tmp_path / file):
-            assert row["bot_version"] == V2.get(row["bot"], "")
-    for row in read_csv(tmp_path / "tournament/matrix.csv"):
-        assert row["against_version"] == V2.get(row["against"], "")
+        versions = {(row["bot"], row["bot_version"]) for row in read_csv(tmp_path / file)}
+        assert {each for each in versions if each[1] or each[0] in V2} == set(V2.items())
+    rows = read_csv(tmp_path / "tournament/matrix.csv")
+    assert [row["against_version"] for row in rows] == [V2.get(row["against"], "") for row in rows]
 
 
 @pytest.mark.parametrize(

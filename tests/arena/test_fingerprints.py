@@ -71,7 +71,8 @@ def closure(number):
 
 
 def layer(number):
-    torch = pytest.importorskip("torch")
+    import torch
+
     network = torch.nn.Sequential(torch.nn.Linear(2, 2, bias=False), torch.nn.ReLU())
     torch.nn.init.constant_(network[0].weight, number)
     return network

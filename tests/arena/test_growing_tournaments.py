@@ -48,6 +48,7 @@ def test_saved_games_stay_when_a_bot_is_added(tmp_path):
     tournament(BOTS[:3], **options)
     before = {file: file.read_bytes() for file in tmp_path.glob("games/*/*.json")}
     tournament(BOTS, **options)
+    assert {"0-v-1", "mixed-tables"} <= {file.parent.name for file in before}
     for file, data in before.items():
         moved = tmp_path / "earlier/1" / file.relative_to(tmp_path)
         assert (moved if "mixed" in file.parent.name else file).read_bytes() == data

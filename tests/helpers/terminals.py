@@ -13,7 +13,9 @@ OWN_FIRST = next(
 def _pexpect():
     if sys.platform == "win32":
         pytest.skip("pexpect cannot open a terminal on Windows")
-    return pytest.importorskip("pexpect")
+    import pexpect
+
+    return pexpect
 
 
 def terminal(command, folder):

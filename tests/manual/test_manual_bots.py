@@ -31,8 +31,12 @@ def test_the_styles_have_the_listed_chances():
     for name, size, *cells in rows("bots.md", "Style"):
         style = _STYLES[name.strip("`")]
         assert size == (str(style.size) if style.size < 25 else "whole hand")
-        for cell, chance in zip(cells, style[1:6], strict=True):
-            assert cell == f"{chance:.0%}" or "%" not in cell
+        chances = [f"{chance:.0%}" for chance in style[1:6]]
+        if style.size == 1:
+            chances[1] = ""
+        if style.counts:
+            chances[3:] = ["by the count"] * 2
+        assert cells == chances
 
 
 @pytest.mark.parametrize(("kind", "heading"), [(Tournament, "Key"), (Section, "Section's key")])

@@ -1,6 +1,7 @@
 """The example agent that searches, and the manual's pages on search and OpenSpiel."""
 
 import numpy as np
+import pyspiel
 import pytest
 from games import ALL_WILDS, play, table
 from pages import rows, run_snippets
@@ -47,7 +48,6 @@ def test_the_search_page(monkeypatch, capsys):
 
 
 def test_the_openspiel_page(monkeypatch, capsys):
-    pyspiel = pytest.importorskip("pyspiel")
     run_snippets("openspiel.md", monkeypatch, capsys)
     defaults = pyspiel.load_game(gfbf_env.register_openspiel()).get_parameters()
     listed = {row[0].strip("`"): row[1].strip("`") for row in rows("openspiel.md", "Parameter")}

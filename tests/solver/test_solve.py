@@ -72,6 +72,7 @@ def test_a_strategy_can_be_read():
     assert last.value == pytest.approx(1 / 3)
     assert last.stacks == pytest.approx({"GB": 1 / 3, "BG": 2 / 3})
     assert last.flips[2] == pytest.approx((2 / 3, 1 / 3))
+    assert sum(deal.chance for deal in solution.deals) == pytest.approx(1)
     for deal in solution.deals:
         first = solution.strategy([deal.owner_hand, deal.other_hand])
         assert first.value == deal.value

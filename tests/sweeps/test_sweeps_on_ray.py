@@ -247,7 +247,8 @@ def test_a_local_sweep_saves_when_it_is_stopped_and_goes_on_with_resume(config, 
 
 
 def test_under_uv_a_worker_is_this_python_and_ends_after_a_run_that_may_use_a_gpu(config, tmp_path):
-    uv = shutil.which("uv", path=Path(sys.executable).parent) or pytest.skip("needs uv")
+    uv = shutil.which("uv", path=Path(sys.executable).parent)
+    assert uv, ".ci/ray installs uv beside Python"
     out, program = tmp_path / "out", [sys.executable, "-m", "gfbf_env", "sweep", config]
     program += ["--out", out, "--seeds", "2", "--cores", "1", "--set", "moves=1"]
     program += ["--vary", "device=cpu,auto"]

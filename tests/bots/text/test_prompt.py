@@ -23,7 +23,9 @@ def test_games_that_a_player_cannot_tell_apart_give_the_same_prompt(options):
             twin = env.resample(env.agent_selection, move)
             twin._info_states = None  # so that it is read from the twin's own history
             assert prompt(twin) == prompt(env)
-            for answer in legal_answers(prompt(env)):
+            answers = legal_answers(prompt(env))
+            assert answers
+            for answer in answers:
                 assert str(turn_in(env, env.agent_selection).choice.read(answer)) == answer
 
 
