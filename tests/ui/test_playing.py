@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from games import play, started, table
-from pages import page
+from pages import page, run_snippet
 from paths import FORMATS, ROOT
 from terminals import OWN_FIRST, leave, terminal
 
@@ -346,10 +346,11 @@ def test_the_manuals_snippets_and_commands_run(name, monkeypatch, tmp_path, caps
             for line in block.splitlines():
                 assert main(shlex.split(line, comments=True)[1:]) == 0, line
             capsys.readouterr()
-            continue
-        exec(block, names)
-        printed = capsys.readouterr().out
-        assert "print(" not in block or f"```text\n{printed}```" in page(name)
+        elif "watch(" in block:  # it narrates a whole game, which the page does not show
+            exec(block, names)
+            assert " wins in round " in capsys.readouterr().out
+        else:
+            run_snippet(block, page(name), names, capsys)
     assert served
 
 
