@@ -288,6 +288,7 @@ class LoadedBot:
         return size
 
     def failure(self, error: BaseException) -> BotError:
+        """The error to raise for one that the bot's own code raised."""
         return BotError(f"bot {self.name!r} raised {describe(error)}")
 
     def _cannot(self, lack: str) -> BotError:

@@ -211,7 +211,7 @@ def test_a_finished_tournament_can_be_asked_for_its_games(tmp_path):
     first.write_text(mine := first.read_text() + "\n\n")
     command = f"tournament heuristic random --players 3 --games 12 --out {tmp_path} --save-games 12"
     assert main(command.split()) == 0
-    assert first.read_text() == mine
+    assert (tmp_path / "earlier/1" / first.relative_to(tmp_path)).read_text() == mine
     folders = {each.name: len(list(each.iterdir())) for each in (tmp_path / "games").iterdir()}
     assert folders == {"0-v-1": 12, "1-v-0": 12, "mixed-tables": 12}
     assert win_rate(first.parent, "heuristic") * 1.5 - 0.5 == pytest.approx(result.matrix[0][1])

@@ -252,6 +252,7 @@ def test_a_runs_figure_is_that_of_the_bot_and_config_in_its_folder():
         sweep("quick", "out", resume=True, **options)
 
 
+@pytest.mark.filterwarnings("always:found no sweep")
 def test_resuming_says_when_it_found_no_sweep(finished, capsys):
     assert main(["sweep", str(SAMPLE), "--out", str(finished), "--resume"]) == 0
     assert capsys.readouterr().err == ""

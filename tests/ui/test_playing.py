@@ -334,6 +334,7 @@ def test_a_mistake_gets_one_line_and_loses_nothing(capsys, monkeypatch, tmp_path
 
 
 @pytest.mark.parametrize("name", ["playing.md", "records.md"])
+@pytest.mark.filterwarnings("ignore:bot .* was trained under")
 def test_the_manuals_snippets_and_commands_run(name, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     blocks, names = re.findall(r"^```(python|sh)\n(.*?)^```", page(name), re.M | re.S), {}
