@@ -110,8 +110,7 @@ def test_a_signal_saves_before_it_stops(tmp_path, algorithm, number):
     # The last update overshoots the budget, by an amount that differs between CPUs.
     budget = read_run_config(out).moves
     assert budget / 2 < stopped_at < seen[0]
-    if algorithm != "maskable_ppo":
-        assert_same_end(resumed, train(config, tmp_path / "whole"))
+    assert_same_end(resumed, train(config, tmp_path / "whole"))
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-99], lambda d: d[:999] + b"?" + d[1000:]])

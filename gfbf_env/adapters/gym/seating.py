@@ -34,14 +34,14 @@ class Seating(IndependentCopies):
         self.lineups = np.zeros((games, players), np.int64)  # indices of bots, or LEARNER
         self.bots = SeatedBots(opponents.bots, games, players)
         self._weights = opponents.weights
-        self._generators = np.zeros(games, np.uint64)
+        self.generators = np.zeros(games, np.uint64)
 
     def seed(self, game: int, seed: int) -> None:
-        _seed(self._generators, game, np.uint64(game_word(seed)))
+        _seed(self.generators, game, np.uint64(game_word(seed)))
 
     def draw(self, games: Array) -> None:
         """New seats and bots for these games."""
-        _draw_lineups(self._generators, games, self._weights, self.seats, self.lineups)
+        _draw_lineups(self.generators, games, self._weights, self.seats, self.lineups)
         self.bots.restart(games)
 
     def bot_actions(self, games: Array, seats: Array, observations: Array, masks: Array) -> Array:
@@ -50,7 +50,7 @@ class Seating(IndependentCopies):
         acting = self.lineups[games, seats]
         for rows, probabilities in self.bots.ask(acting, seats, observations, masks, games):
             drawn = np.empty(len(rows), np.int64)
-            _draw_actions(self._generators, games[rows], probabilities, drawn)
+            _draw_actions(self.generators, games[rows], probabilities, drawn)
             actions[rows] = drawn
         return actions
 

@@ -21,6 +21,7 @@ from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.generator import check_seed, seed_words
 from gfbf_env.engine.positions import parse_position
 from gfbf_env.envs.batch import MAX_GAMES, BatchEnv, BatchStep
+from gfbf_env.envs.saving import restore_games, save_games
 from gfbf_env.envs.settings import Settings
 from gfbf_env.render.modes import Frame
 from gfbf_env.support.arrays import Array
@@ -29,6 +30,7 @@ from gfbf_env.support.checks import check_integer
 Seeds = Sequence[int | None]
 Positions = Sequence[dict[str, object] | None]
 _Entry = TypeVar("_Entry")
+_OF_A_SEATING = ("seats", "lineups", "generators")
 
 
 class Outcome(NamedTuple):
@@ -146,8 +148,21 @@ class BatchedCore(VectorCore):
     def __init__(self, count: int, settings: Settings, opponents: Opponents) -> None:
         super().__init__(count, settings)
         keywords = game_keywords(settings, opponents)
-        self._batch = BatchEnv(count, auto_reset=False, reuse_buffers=True, **keywords)
+        self._batch = BatchEnv(count, seed=0, auto_reset=False, reuse_buffers=True, **keywords)
         self._seating = Seating(opponents, count, settings.rules.num_players)
+
+    def state_dict(self) -> dict[str, Array]:
+        """The games in progress, for a checkpoint. The bots' states are not in it."""
+        seating = {name: getattr(self._seating, name).copy() for name in _OF_A_SEATING}
+        return save_games(self._batch) | seating
+
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        self._batch.reset()
+        restore_games(self._batch, state)
+        for name in _OF_A_SEATING:
+            getattr(self._seating, name)[:] = state[name]
+        self.seats[:], self._started = self._seating.seats, True
+        self._observe()
 
     def _reset(self, where: Array, seeds: Seeds | None, positions: Positions | None) -> None:
         self.redeals[where] = 0

@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,13 +12,14 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
+from gfbf_env.adapters.gym.vector_core import BatchedCore
 from gfbf_env.adapters.sb3 import SB3VecEnv
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.networks import choose_device
-from gfbf_env.learn.common.state import Part, load_parts, save_parts
+from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.export.generators import borrowed_generators
 from gfbf_env.learn.export.sb3_models import actor_of
@@ -103,12 +105,20 @@ class MaskablePPOTrainer:
         return actor_of(self.model)
 
     def state_dict(self) -> StateDict:
-        """The weights, the pool and the optimiser. Games in progress are dealt again."""
-        return save_parts(self._parts()) | {"moves": np.array(self.moves)}
+        games = nest("games", self._games().state_dict())
+        return save_parts(self._parts()) | games | {"moves": np.array(self.moves)}
 
     def load_state_dict(self, state: StateDict) -> None:
         self.moves = int(state["moves"])
         load_parts(self._parts(), state)
+        if games := nested(state, "games"):  # a checkpoint of format 1 has none
+            self._games().load_state_dict(games)
+            # With these, the model goes on without a reset.
+            self.model._last_obs = self._games().observations.astype(np.float32)
+            self.model._last_episode_starts = np.zeros(self.config.games, np.bool_)
+
+    def _games(self) -> BatchedCore:
+        return cast(BatchedCore, cast(SB3VecEnv, self._env)._core)
 
     def _parts(self) -> dict[str, Part]:
         pool = {f"pool/{index}": version.module for index, version in enumerate(self._pool)}
@@ -125,6 +135,6 @@ class MaskablePPOTrainer:
     def _own_generators(self) -> Iterator[None]:
         """Stable-Baselines3 draws from the global generators."""
         for_torch, for_numpy, for_games = seed_words(self.config.seed, 3, self.moves).tolist()
-        self._env.seed(for_games)  # it counts only at the next reset: the first, or on resuming
+        self._env.seed(for_games)  # it counts only if the games have not begun
         with borrowed_generators(self._device, for_torch, for_numpy >> 32):
             yield
