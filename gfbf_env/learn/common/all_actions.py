@@ -35,8 +35,8 @@ def all_actions_loss(
         if log_magnet is not None:
             soft_q -= magnet_weight * (log_policy - log_magnet)
         advantages = (soft_q - (policy * soft_q).sum(0)) * (masks != 0)
-        floor = torch.where(advantages > 0, *map(torch.as_tensor, floors))
-        push = weights * (policy + floor) * advantages
+        if_good, if_poor = map(torch.as_tensor, floors)
+        push = weights * (policy + torch.where(advantages > 0, if_good, if_poor)) * advantages
     return -(push * log_policy).sum()
 
 
