@@ -7,15 +7,25 @@ actions touch one byte a game.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, PASS
+from gfbf_env.cards import ACTIONS, BAD, FIRST_CARD, FLIP, GOOD, PASS
 from gfbf_env.compiling.jit import compiled, inlined, kernel, threaded_kernel
 from gfbf_env.compiling.words import count_bits
 from gfbf_env.engine.deal import deal, place, scramble
 from gfbf_env.engine.encode import MASKS, put_mask
 from gfbf_env.engine.generator import below, mix, uniform
-from gfbf_env.engine.moves import chance_action, choose_card, flip, forfeit, legal_actions, pass_on
-from gfbf_env.engine.observe import observe
-from gfbf_env.engine.state import DEALING, NOBODY, OVER, Game, is_decided, payoff
+from gfbf_env.engine.layout import HISTORY_SIZE
+from gfbf_env.engine.moves import (
+    chance_action,
+    choose_card,
+    forfeit,
+    legal_actions,
+    resolve_wild,
+    take_top_card,
+    turn_up,
+)
+from gfbf_env.engine.observe import observe, show_present, show_the_rest
+from gfbf_env.engine.rounds import end_round, hand_over, is_last_holder
+from gfbf_env.engine.state import DEALING, NOBODY, OVER, RETURNED, Game, is_decided, payoff
 from gfbf_env.support.arrays import Array
 
 NO_MOVE, FORFEIT = -1, -2
@@ -119,20 +129,22 @@ def step_span(
             finished[i] = game
             if auto_reset:
                 _start(game, random_starts)
-        for offset in range(size):
-            _show(games, np.uint64(first + offset), legal, observations, masks, players)
+        _show(games[tile], legal[tile], observations[tile], masks[tile], players[tile])
 
 
-@inlined
-def _show(
-    games: Array, i: np.integer, legal: Array, observations: Array, masks: Array, players: Array
-) -> None:
-    game = games[i]
-    now_legal = legal_actions(game)
-    legal[i] = now_legal
-    players[i] = game.holder | -(game.phase == OVER)  # NOBODY has every bit set
-    put_mask(masks[i], now_legal)
-    observe(game, game.holder, observations[i])
+@compiled
+def _show(games: Array, legal: Array, observations: Array, masks: Array, players: Array) -> None:
+    """In three loops, so that each keeps its constants in registers."""
+    for i in range(len(games)):
+        game = games[i]
+        legal[i] = now_legal = legal_actions(game)
+        players[i] = game.holder | -(game.phase == OVER)  # NOBODY has every bit set
+        put_mask(masks[i], now_legal)
+    for i in range(len(games)):
+        show_present(games[i], games[i].holder, observations[i])
+    if observations.shape[1] >= HISTORY_SIZE:
+        for i in range(len(games)):
+            show_the_rest(games[i], games[i].holder, observations[i])
 
 
 @compiled
@@ -152,20 +164,43 @@ def _play(games: Array, moves: Array) -> int:
         cards &= cards - 1
         choose_card(games[i], moves[i] - FIRST_CARD)
         ended |= (games[i].phase == OVER) << i
+    # From here, `passes` are the games whose stack goes on, and `closing` those whose round ends.
+    goods, closing, unsorted = 0, 0, flips | passes
+    while unsorted:
+        i = np.uint8(trailing_zeros(unsorted))
+        unsorted &= unsorted - 1
+        goods |= (games[i].stack[GOOD] & 1) << i
+        closing |= (games[i].phase == RETURNED) << i
+    closing &= passes
+    for alike in (flips & goods, flips & ~goods):
+        while alike:
+            i = np.uint8(trailing_zeros(alike))
+            alike &= alike - 1
+            game = games[i]
+            kind = take_top_card(game)
+            moves_on = turn_up(game, kind)
+            if kind > BAD:
+                _finish_wild(game, kind)
+            passes |= moves_on << i
+            closing |= (moves_on & is_last_holder(game)) << i
+            ended |= (game.phase == OVER) << i
+    passes &= ~closing
     while passes:
-        i = np.uint8(trailing_zeros(passes))
+        hand_over(games[np.uint8(trailing_zeros(passes))])
         passes &= passes - 1
-        pass_on(games[i])
+    while closing:
+        i = np.uint8(trailing_zeros(closing))
+        closing &= closing - 1
+        end_round(games[i])
         ended |= (games[i].phase == OVER) << i
-    while flips:
-        i = np.uint8(trailing_zeros(flips))
-        flips &= flips - 1
-        game = games[i]
-        flip(game)
-        while game.phase == DEALING:
-            choose_card(game, chance_action(game) - FIRST_CARD)
-        ended |= (game.phase == OVER) << i
     return ended
+
+
+@compiled
+def _finish_wild(game: Game, kind: int) -> None:
+    resolve_wild(game, kind)
+    while game.phase == DEALING:
+        choose_card(game, chance_action(game) - FIRST_CARD)
 
 
 @inlined
@@ -205,7 +240,8 @@ def restart_games(
     for new, i in enumerate(places):
         games[i].generator[0] = mix(seeds[new])
         deal(games[i])
-        _show(games, i, legal, observations, masks, players)
+        one = slice(i, i + 1)
+        _show(games[one], legal[one], observations[one], masks[one], players[one])
 
 
 @kernel

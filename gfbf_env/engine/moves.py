@@ -128,7 +128,11 @@ def take_top_card(game: Game) -> int:
 
 @inlined
 def flip(game: Game) -> None:
-    kind = flip_plain(game)
+    resolve_wild(game, flip_plain(game))
+
+
+@inlined
+def resolve_wild(game: Game, kind: int) -> None:
     if kind == GREEDY:
         resolve_greedy(game)
     elif kind == SAD:
@@ -140,8 +144,16 @@ def flip(game: Game) -> None:
 @inlined
 def flip_plain(game: Game) -> int:
     """A flip, but for what a wild card then does. Returns the card's kind."""
-    seat = seat_at(game, game.holder)
     kind = take_top_card(game)
+    if turn_up(game, kind):
+        move_on(game)
+    return kind
+
+
+@inlined
+def turn_up(game: Game, kind: int) -> bool:
+    """The holder gets a card that has left the stack. Returns whether they must now move on."""
+    seat = seat_at(game, game.holder)
     game.must_flip = False
     reveal_from_stack(game, kind)
     if seat.party[GREEDY] > 0:
@@ -150,9 +162,7 @@ def flip_plain(game: Game) -> int:
     if kind == GOOD:
         seat.flipped_goods += 1
         resolve_good(game, game.holder)
-        if game.stack_size == 0 and game.phase != OVER:
-            move_on(game)
-    elif kind == BAD:
+        return (game.stack_size == 0) & (game.phase != OVER)
+    if kind == BAD:
         resolve_bad(game, game.holder)
-        move_on(game)
-    return kind
+    return kind == BAD

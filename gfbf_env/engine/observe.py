@@ -86,6 +86,11 @@ for _players, _observer in itertools.product(range(2, MAX_PLAYERS + 1), _PLACES)
 def observe(game: Game, player: int, row: Array) -> None:
     """Fill a row. Its length chooses the level; the longest, the state, shows hidden cards."""
     show_present(game, player, row)
+    show_the_rest(game, player, row)
+
+
+@inlined
+def show_the_rest(game: Game, player: int, row: Array) -> None:
     if len(row) >= at.HISTORY_SIZE:
         show_history(game, player, row)
     if len(row) == at.STATE_SIZE:

@@ -6,15 +6,15 @@ from gfbf_env.engine.hands import pick_up_from_party, take_face_up
 from gfbf_env.engine.state import OVER, Game, seat_at
 
 
+# These two count with conditions in place of branches, which the processor cannot foresee.
 @inlined
 def resolve_good(game: Game, player: int) -> None:
     party = seat_at(game, player).party
-    if party[BAD] > 0:
-        pick_up_from_party(game, player, BAD, 1)
-        if not game.rules.good_stays:
-            take_face_up(game, player, GOOD, 1)
-            return
-    party[GOOD] += 1
+    cancels = party[BAD] > 0
+    leaves = cancels & (not game.rules.good_stays)
+    pick_up_from_party(game, player, BAD, cancels)
+    take_face_up(game, player, GOOD, leaves)
+    party[GOOD] += not leaves
     if party[GOOD] == game.rules.goods_to_win:
         game.winner = player
         game.phase = OVER
@@ -23,14 +23,11 @@ def resolve_good(game: Game, player: int) -> None:
 @inlined
 def resolve_bad(game: Game, player: int) -> None:
     party = seat_at(game, player).party
-    if party[GOOD] > 0:
-        pick_up_from_party(game, player, GOOD, party[GOOD])
-        if not game.rules.bad_stays:
-            take_face_up(game, player, BAD, 1)
-            return
-    party[BAD] += 1
-    if party[BAD] == 3:
-        pick_up_from_party(game, player, BAD, 3)
+    leaves = (party[GOOD] > 0) & (not game.rules.bad_stays)
+    pick_up_from_party(game, player, GOOD, party[GOOD])
+    take_face_up(game, player, BAD, leaves)
+    party[BAD] += not leaves
+    pick_up_from_party(game, player, BAD, 3 * (party[BAD] == 3))
 
 
 @compiled

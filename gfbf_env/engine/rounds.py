@@ -26,9 +26,14 @@ def hand_over(game: Game) -> None:
 
 
 @inlined
+def is_last_holder(game: Game) -> bool:
+    return (game.holder == game.owner) | (game.stack_size == 0)
+
+
+@inlined
 def move_on(game: Game) -> None:
     """The holder is done with the stack. The owner takes back what is left of it."""
-    if game.holder == game.owner or game.stack_size == 0:
+    if is_last_holder(game):
         end_round(game)
     else:
         hand_over(game)
