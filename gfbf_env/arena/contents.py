@@ -13,7 +13,7 @@ import re
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from gfbf_env.bots.protocol import LoadedBot
 
@@ -32,19 +32,10 @@ _CONSTRUCTORS = ("__init__", "__post_init__")
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...), range, slice)
 
 
-class NotShownError(Exception):
-    """Something that decides the object's behaviour cannot be seen."""
-
-
 def digest_of_contents(thing: object) -> str:
-    """An object with the method `identity()` is taken at its word."""
+    """An object with the method `identity()` is taken at its word. Any error means no digest."""
     walk = _Walk()
-    try:
-        walk.add(thing)
-    except OSError:  # such as from a server that is asked which model it has
-        raise
-    except Exception as error:  # whatever a user's object raises when it is taken apart
-        raise NotShownError from error
+    walk.add(thing)
     return walk.hash.hexdigest()
 
 
@@ -80,7 +71,7 @@ class _Walk:
             return [thing.policy]
         if isinstance(getattr(kind, "identity", None), types.FunctionType):
             if not isinstance(word := thing.identity(), str):
-                raise NotShownError
+                _refuse()
             return [word]
         match thing:
             case types.ModuleType():
@@ -168,5 +159,5 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(inner)
 
 
-def _refuse() -> list[object]:
-    raise NotShownError
+def _refuse() -> NoReturn:
+    raise ValueError("something that decides the object's behaviour cannot be seen")

@@ -1,33 +1,34 @@
 """Scoring one bot against copies of another."""
 
-import dataclasses
-import os
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
-import numpy as np
 from pydantic import JsonValue
 
-from gfbf_env.arena.intervals import mean_interval
+from gfbf_env.arena.fixtures import DEAL_STREAM
+from gfbf_env.arena.intervals import return_interval
 from gfbf_env.arena.matches import play_games
-from gfbf_env.arena.record_writer import RecordWriter, count_saved
-from gfbf_env.arena.text_usage import TextUsage, UsageMeter, require_games, usage_entry
+from gfbf_env.arena.seatings import against_copies
+from gfbf_env.arena.text_usage import TextUsage, UsageMeter, require_games
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.other_rules import other_rules
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.engine.generator import seed_words
-from gfbf_env.records.provenance import other_rules_entry, provenance, versions_entry
+from gfbf_env.records.provenance import result_dict
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.support.arrays import Array
-from gfbf_env.support.checks import brief, check_flag, check_integer
-from gfbf_env.support.files import AnyPath
+from gfbf_env.support.checks import check_flag, check_integer
+from gfbf_env.support.destinations import refuse_occupied
+from gfbf_env.support.files import AnyPath, as_path
+from gfbf_env.support.locks import lock_folder
 from gfbf_env.support.progress import Progress
 
 MAX_GAMES = 20_000_000
-_DEAL_STREAM = 2  # apart from the two that a batch draws from the same seed
+MAX_SAVED_GAMES = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,13 @@ class Evaluation:
     interval: tuple[float, float]
     rules: Rules
     seed: int
-    bot_versions: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
-    text_usage: TextUsage = dataclasses.field(default_factory=dict, compare=False)
-    other_rules: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
+    bot_versions: dict[str, str] = field(default_factory=dict, hash=False)
+    text_usage: TextUsage = field(default_factory=dict, compare=False)
+    other_rules: dict[str, str] = field(default_factory=dict, hash=False)
 
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, with the rules id and the versions."""
-        own = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        versions = versions_entry(own.pop("bot_versions")) | usage_entry(own.pop("text_usage"))
-        versions |= other_rules_entry(own.pop("other_rules"))
-        return {**own, "interval": list(self.interval), **versions, **provenance(self.rules)}
+        return result_dict(self) | {"interval": list(self.interval)}
 
 
 class Rotations(NamedTuple):
@@ -90,25 +88,27 @@ def evaluate(
     """
     own = ("against", "games", "seed", "independent_deals", "save_games", "out")
     rules = resolve_rules(rule_options, (*own, "threads", "progress"))
-    writer = _empty_writer(count_saved(save_games, out), out)
+    saved = count_saved(save_games, out)
+    folder = None if out is None else as_path(out, "out", "folder")
+    if folder and not saved:
+        raise ValueError("--out is the folder for saved games: say how many with --save-games")
     deals = count_deals(10_000 if games is None else games, rules)
     seed = check_integer("seed", seed, 0)
     bots = [load_bot(bot, rules=rules), load_bot(against, rules=rules)]
     require_games(games, bots)
     paired = not check_flag("independent_deals", independent_deals)
-    return play_rotations(bots, deals, rules, seed, threads, progress, 0, writer, paired).score
+    with lock_folder(folder) if folder else contextlib.nullcontext():
+        if folder:
+            refuse_occupied(folder, ["game-*.json"])
+        match = play_rotations(bots, deals, rules, seed, threads, progress, saved, folder, paired)
+    return match.score
 
 
-def _empty_writer(games: int, out: AnyPath | None) -> RecordWriter | None:
-    if out is None:
-        return None
-    if not isinstance(out, str | os.PathLike):
-        raise ValueError(f"out must be the path of a folder, not {brief(out)}")
-    if not games:
-        raise ValueError("--out is the folder for saved games: say how many with --save-games")
-    writer = RecordWriter(Path(out), games)
-    writer.check_empty()
-    return writer
+def count_saved(save_games: int, out: AnyPath | None) -> int:
+    count = check_integer("save_games", save_games, 0, MAX_SAVED_GAMES)
+    if count and out is None:
+        raise ValueError("saving games needs a folder: give --out")
+    return count
 
 
 def count_deals(games: int, rules: Rules) -> int:
@@ -117,11 +117,7 @@ def count_deals(games: int, rules: Rules) -> int:
 
 def deal_seeds(seed: int, deals: int) -> Array:
     """The deals that every match with this seed is played on."""
-    return seed_words(seed, deals, _DEAL_STREAM)
-
-
-def return_interval(by_deal: Array, rules: Rules) -> tuple[float, float]:
-    return mean_interval(by_deal, -1 / (rules.num_players - 1), 1.0)
+    return seed_words(seed, deals, DEAL_STREAM)
 
 
 def play_rotations(
@@ -132,7 +128,7 @@ def play_rotations(
     threads: int | None,
     progress: Progress | None,
     record: int = 0,
-    writer: RecordWriter | None = None,
+    out: Path | None = None,
     paired: bool = True,
 ) -> Rotations:
     """The first bot against copies of the second. In game g it has seat g % N of deal g // N.
@@ -140,14 +136,13 @@ def play_rotations(
     Unless `paired`, that is deal g.
     """
     players = rules.num_players
-    is_scored = np.tile(np.eye(players, dtype=np.bool_), (deals, 1))
-    lineups = (~is_scored).astype(np.int8)
+    lineups = against_copies(deals, players).reshape(-1, players)
     seeds = deal_seeds(seed, deals).repeat(players) if paired else deal_seeds(seed, len(lineups))
     meter = UsageMeter(bots)
     results = play_games(
-        bots, lineups, seeds, rules, seed, progress, threads=threads, record=record, writer=writer
+        bots, lineups, seeds, rules, seed, progress, threads=threads, record=record, out=out
     )
-    returns = results.returns[is_scored]
+    returns = results.returns[lineups == 0]
     by_deal = returns.reshape(deals, players).mean(axis=1)
     score = Evaluation(
         bot=bots[0].name,

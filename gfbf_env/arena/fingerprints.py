@@ -5,13 +5,12 @@ import json
 
 import numpy as np
 
-from gfbf_env.arena.contents import NotShownError, digest_of_contents
+from gfbf_env.arena.contents import digest_of_contents
 from gfbf_env.bots.heuristic import HeuristicBot
 from gfbf_env.bots.onnx_file import OnnxPolicy
-from gfbf_env.bots.population import StyleBot
+from gfbf_env.bots.population import RandomBot, StyleBot
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.bots.solver import SolverBot
-from gfbf_env.bots.uniform import RandomBot
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.rules import Rules
 
@@ -32,10 +31,10 @@ def fingerprint(bot: LoadedBot, rules: Rules) -> str | None:
         return _of_fixed_code(bot, rules)
     try:
         contents = digest_of_contents(policy)
-    except NotShownError:
-        return None
-    except OSError as error:
+    except OSError as error:  # such as from a server that is asked which model it has
         raise bot.failure(error) from error
+    except Exception:  # or whatever a user's object raises when it is taken apart
+        return None
     return digest_of([contents, bot.script and bot.script.digest])
 
 

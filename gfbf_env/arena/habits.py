@@ -7,15 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gfbf_env.cards import FLIP, PASS, spell
-from gfbf_env.engine.layout import decode_observation, observation_layout
+from gfbf_env.engine import layout as at
 from gfbf_env.engine.state import BUILDING, OFFERED
 from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
-
-_PHASE = observation_layout("table")["phase"]
-_ROWS_AT_ONCE = 1 << 15  # bounds the memory of decoding
 
 
 @dataclass(frozen=True)
@@ -42,55 +39,35 @@ def count_habits(games: Sequence[list[int]], deals: Array, seats: Array, rules: 
     batch = BatchEnv(
         len(games), rules=rules, observation="table", auto_reset=False, illegal_action="forfeit"
     )
-    step, tally = batch.reset(seeds=deals), _Tally()
+    stacks: Counter[tuple[int, int]] = Counter()  # by size, and whether a Bad is on top
+    offers: Counter[tuple[int, int, int]] = Counter()  # by Bads, Goods, and whether it flipped
+    step = batch.reset(seeds=deals)
     for actions in moves:
-        phase = step.observation[:, _PHASE]
-        sends = (phase[:, BUILDING] == 1) & (actions == PASS)
-        chooses = (phase[:, OFFERED] == 1) & (step.action_mask[:, PASS] == 1)
-        watched = (step.player == seats) & (sends | chooses) & (actions != FORFEIT)
-        tally.add(step.observation[watched], actions[watched])
+        watched = np.flatnonzero((step.player == seats) & (actions != FORFEIT))
+        rows, chosen = step.observation[watched], actions[watched]
+        sent = rows[(rows[:, at.PHASE.start + BUILDING] == 1) & (chosen == PASS)]
+        stacks.update(zip(_first(sent, at.STACK_SIZE), _first(sent, at.STACK_BADS), strict=True))
+        free = (rows[:, at.PHASE.start + OFFERED] == 1) & (step.action_mask[watched, PASS] == 1)
+        party = _first(rows[free], at.PARTY_BADS), _first(rows[free], at.PARTY_GOODS)
+        offers.update(zip(*party, (chosen[free] == FLIP).tolist(), strict=True))
         step = batch.step(np.where(actions == FORFEIT, step.action_mask.argmin(axis=1), actions))
-    return tally.habits()
+
+    total, sizes = stacks.total(), sorted({size for size, _ in stacks})
+    shares = {size: (stacks[size, 0] + stacks[size, 1]) / total for size in sizes}
+    counts = {
+        spell((goods, bads)) or "empty": (offers[bads, goods, 0], offers[bads, goods, 1])
+        for bads, goods, _ in sorted(offers)
+    }
+    return Habits(
+        stacks=total,
+        stack_sizes={str(size): share for size, share in shares.items()},
+        mean_stack_size=sum(size * share for size, share in shares.items()) if total else None,
+        bad_on_top=sum(stacks[size, 1] for size in sizes) / total if total else None,
+        offers={party: passed + flipped for party, (passed, flipped) in counts.items()},
+        flip_by_party={party: pair[1] / sum(pair) for party, pair in counts.items()},
+    )
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self._waiting: list[tuple[Array, Array]] = []
-        self._rows = 0
-        self._stacks: Counter[tuple[int, ...]] = Counter()  # by size, and whether a Bad is on top
-        self._offers: Counter[tuple[int, ...]] = Counter()  # by Goods, Bads, and whether flipped
-
-    def add(self, rows: Array, actions: Array) -> None:
-        if self._rows > _ROWS_AT_ONCE:
-            self._count_waiting()
-        self._waiting.append((rows, actions))
-        self._rows += len(rows)
-
-    def habits(self) -> Habits:
-        self._count_waiting()
-        stacks, sizes = self._stacks.total(), sorted({size for size, _ in self._stacks})
-        shares = {n: (self._stacks[n, 0] + self._stacks[n, 1]) / stacks for n in sizes}
-        parties = sorted({key[:2] for key in self._offers}, key=lambda party: party[::-1])
-        counts = {
-            spell(party) or "empty": (self._offers[(*party, 0)], self._offers[(*party, 1)])
-            for party in parties
-        }
-        return Habits(
-            stacks=stacks,
-            stack_sizes={str(size): share for size, share in shares.items()},
-            mean_stack_size=sum(n * share for n, share in shares.items()) if stacks else None,
-            bad_on_top=sum(self._stacks[n, 1] for n in sizes) / stacks if stacks else None,
-            offers={party: passed + flipped for party, (passed, flipped) in counts.items()},
-            flip_by_party={party: pair[1] / sum(pair) for party, pair in counts.items()},
-        )
-
-    def _count_waiting(self) -> None:
-        rows, actions = map(np.concatenate, zip(*self._waiting, strict=True))
-        self._waiting, self._rows = [], 0
-        features = decode_observation(rows)
-        sent = features["phase"][:, BUILDING] == 1
-        stacks = np.column_stack([features["stack_size"], features["stack_bads"][:, 0]])
-        party = features["party_goods"][:, 0], features["party_bads"][:, 0]
-        offers = np.column_stack([*party, actions == FLIP])
-        self._stacks.update(map(tuple, stacks[sent].tolist()))
-        self._offers.update(map(tuple, offers[~sent].tolist()))
+def _first(rows: Array, spot: at.Spot) -> list[int]:
+    """A feature's first number in each row: that of the observer, or of the top card."""
+    return rows[:, spot.start : spot.start + spot.width].sum(axis=1).tolist()

@@ -5,18 +5,22 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
+from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 
 
-def mean_interval(samples: Array, lowest: float, highest: float) -> tuple[float, float]:
-    """A 95% Student's t interval for the mean of independent samples within these bounds.
+def margin(variance: float, samples: int) -> float:
+    """Half the width of Student's 95% interval for the mean of independent samples."""
+    return float(stdtrit(samples - 1, 0.975)) * math.sqrt(variance / samples)
 
-    The variance counts one more sample at each bound. Without them, a bot that has won every game
-    so far would get an interval of no width.
+
+def return_interval(by_deal: Array, rules: Rules) -> tuple[float, float]:
+    """The variance counts one more deal at the lowest return, and one at the highest.
+
+    Without them, a bot that has won every game so far would get an interval of no width.
     """
-    if len(samples) < 2:
+    lowest, highest, mean = -1 / (rules.num_players - 1), 1.0, float(by_deal.mean())
+    if len(by_deal) < 2:
         return lowest, highest
-    variance = np.append(samples, [lowest, highest]).var(ddof=1)
-    margin = float(stdtrit(len(samples) - 1, 0.975)) * math.sqrt(variance / len(samples))
-    mean = float(samples.mean())
-    return max(lowest, mean - margin), min(highest, mean + margin)
+    half = margin(np.append(by_deal, [lowest, highest]).var(ddof=1), len(by_deal))
+    return max(lowest, mean - half), min(highest, mean + half)

@@ -43,12 +43,10 @@ def read_head(folder: Path) -> Head | None:
 
 def read_parts(folder: Path) -> dict[str, Part]:
     """A line that a crash cut short, or that is damaged, is passed over and so played again."""
-    parts = (_read(folder / HEAD_FILE) or {}).get("parts", [])
     file = folder / PARTS_FILE
-    for line in file.read_bytes().splitlines() if file.exists() else ():
-        if part := _checked(line):
-            parts.append(part)
-    return {part["key"]: part for part in parts}
+    lines = map(_checked, file.read_bytes().splitlines() if file.exists() else ())
+    old = (_read(folder / HEAD_FILE) or {}).get("parts", [])
+    return {part["key"]: part for part in (*old, *lines) if part}
 
 
 def write_head(folder: Path, head: Head) -> None:

@@ -75,8 +75,7 @@ class ResultCache:
         key, bots = self.key(kind, places), [self.entrants[place].bot for place in places]
         names = [bot.name for bot in bots]
         if again or self.saved(key) is None:
-            with self._saying_what_is_kept():
-                value = compute()
+            value = compute()
             seated = text_policies(bots).values()
             usage = {
                 k: used for k, used in self._meter.take().items() if k in seated or used["calls"]
@@ -128,20 +127,6 @@ class ResultCache:
         numbered = (Path(self.folder or "", EARLIER_FOLDER, str(n)) for n in itertools.count(1))
         return next(each for each in numbered if not each.exists())
 
-    @contextlib.contextmanager
-    def _saying_what_is_kept(self) -> Iterator[None]:
-        kept = f"What was finished is saved in {printable(str(self.folder))}."
-        try:
-            yield
-        except BotError as error:
-            if self.folder is not None and self._parts:
-                error.add_note(kept)
-            raise
-        except KeyboardInterrupt:
-            if self.folder is None:
-                raise
-            raise KeyboardInterrupt(f"Stopped. {kept} Run the same command to go on.") from None
-
 
 @contextlib.contextmanager
 def open_cache(
@@ -163,19 +148,23 @@ def open_cache(
     cache = ResultCache(_as_begun(entrants, list(alike.values()), "{id}" not in pattern))
     identity = digest_of({**plain, bots_key: [mark for _, mark in cache.roster]})
     with lock_folder(Path(pattern.replace("{id}", identity[:_ID_LENGTH]))) as folder:
-        names_champion = any(each.names_champion for each in entrants)
-        head, saved = (
-            journal.Head(plain, cache.roster, [], names_champion),
-            journal.read_head(folder),
-        )
-        if saved and journal.read_parts(folder):
+        head = journal.Head(plain, cache.roster, [], any(each.names_champion for each in entrants))
+        if (saved := journal.read_head(folder)) and journal.read_parts(folder):
             _refuse_another(folder, saved, head)
-            names_champion |= saved.names_champion
+            names_champion = head.names_champion or saved.names_champion
             head = head._replace(reported=saved.reported, names_champion=names_champion)
         else:
             refuse_occupied(folder, files)
         cache.open(folder, head, [each for each in alike if each != folder])
-        yield cache
+        kept = f"What was finished is saved in {printable(str(folder))}."
+        try:
+            yield cache
+        except BotError as error:
+            if journal.read_parts(folder):
+                error.add_note(kept)
+            raise
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(f"Stopped. {kept} Run the same command to go on.") from None
 
 
 def _results_with(settings: Settings, pattern: str) -> dict[Path, journal.Head]:

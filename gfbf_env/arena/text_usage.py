@@ -34,15 +34,13 @@ class UsageMeter:
 
         A scorecard's matches ask some of the same questions. A reply counts once for them all.
         """
-        parts: list[TextUsage] = []
+        parts: list[TextUsage] = [{name: {}} for name in self._names.values()]
         for policy, name in self._names.items():
-            uses = policy.uses[self._taken[policy] :]
-            self._taken[policy] += len(uses)
-            parts.append({name: {}})
-            for counts, key in uses:
+            for counts, key in policy.uses[self._taken[policy] :]:
                 if not (counts.get("reused_calls") and key in self._seen):
                     parts.append({name: counts})
                 self._seen.add(key)
+            self._taken[policy] = len(policy.uses)
         return add_usage(parts)
 
 

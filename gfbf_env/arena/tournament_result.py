@@ -1,18 +1,17 @@
 """The result of a tournament."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from gfbf_env.arena.result_cache import RESULT_FORMAT
-from gfbf_env.arena.text_usage import TextUsage, usage_entry
-from gfbf_env.records.provenance import other_rules_entry, provenance, versions_entry
+from gfbf_env.arena.text_usage import TextUsage
+from gfbf_env.records.provenance import result_dict
 from gfbf_env.rules import Rules
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tournament:
     """`matrix[i][j]` is the mean return of bot i against N - 1 copies of bot j, over `games` games.
 
@@ -30,25 +29,20 @@ class Tournament:
     draw_rates: list[list[float | None]]
     ratings: dict[str, float]
     rating_method: str
-    rating_intervals: dict[str, list[float]] | None
-    nash_weights: dict[str, float] | None
-    nash_ratings: dict[str, float] | None
-    fingerprints: dict[str, str | None] = dataclasses.field(compare=False)
+    rating_intervals: dict[str, list[float]] | None = None
+    nash_weights: dict[str, float] | None = None
+    nash_ratings: dict[str, float] | None = None
+    fingerprints: dict[str, str | None] = field(compare=False)
     games: int
     total_games: int
     rules: Rules
     seed: int
-    out: Path | None = dataclasses.field(compare=False)
-    bot_versions: dict[str, str] = dataclasses.field(default_factory=dict)
+    out: Path | None = field(compare=False)
+    bot_versions: dict[str, str] = field(default_factory=dict)
     payoff_tensor: list[JsonValue] | None = None
-    text_usage: TextUsage = dataclasses.field(default_factory=dict, compare=False)
-    other_rules: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
+    text_usage: TextUsage = field(default_factory=dict, compare=False)
+    other_rules: dict[str, str] = field(default_factory=dict, hash=False)
 
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, with the rules id and the versions. Where it was saved is left out."""
-        own = {name: value for name, value in dataclasses.asdict(self).items() if name != "out"}
-        if self.payoff_tensor is None:
-            del own["payoff_tensor"]
-        versions = versions_entry(own.pop("bot_versions")) | usage_entry(own.pop("text_usage"))
-        versions |= other_rules_entry(own.pop("other_rules"))
-        return {"format_version": RESULT_FORMAT, **own, **versions, **provenance(self.rules)}
+        return {"format_version": RESULT_FORMAT, **result_dict(self)}

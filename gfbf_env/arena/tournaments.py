@@ -1,28 +1,29 @@
 """Every bot against every other on the same deals, and ratings from the results."""
 
-import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from gfbf_env.arena.evaluation import MAX_GAMES, count_deals, play_rotations, return_interval
-from gfbf_env.arena.mixed_tables import count_tables, play_mixed_tables
-from gfbf_env.arena.payoff_tensor import distinct_lineups, fill_tensor, play_lineup
+from gfbf_env.arena import seatings
+from gfbf_env.arena.evaluation import MAX_GAMES, count_deals, count_saved, deal_seeds
+from gfbf_env.arena.fixtures import game_file
+from gfbf_env.arena.intervals import return_interval
+from gfbf_env.arena.matches import play_games
 from gfbf_env.arena.ratings import bradley_terry, nash_mixture
-from gfbf_env.arena.record_writer import RecordWriter, count_saved
 from gfbf_env.arena.reports import tournament_report
-from gfbf_env.arena.result_cache import ResultCache, Settings, enter, open_cache
+from gfbf_env.arena.result_cache import ResultCache, enter, open_cache
 from gfbf_env.arena.text_usage import require_games
 from gfbf_env.arena.tournament_result import Tournament
 from gfbf_env.arena.workers import count_threads
 from gfbf_env.bots.champion import bot_versions
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.other_rules import other_rules
-from gfbf_env.bots.protocol import BotSource, LoadedBot
+from gfbf_env.bots.protocol import BotSource
 from gfbf_env.records.provenance import provenance
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.support.arrays import Array
@@ -34,26 +35,11 @@ from gfbf_env.support.version import RESULTS_VERSION
 MAX_BOTS = 50
 DEFAULT_BOTS = ("heuristic", "card-counter", "always-flip", "bluffer", "random")
 
-_Part = TypeVar("_Part")
-_Interval = tuple[float, float]
-
-
-class _Cells(TypedDict):
-    matrix: list[list[float]]
-    intervals: list[list[list[float]]]
-    draw_rates: list[list[float | None]]
-
-
-class _Ratings(TypedDict):
-    ratings: dict[str, float]
-    rating_method: str
-    rating_intervals: dict[str, list[float]] | None
-    nash_weights: dict[str, float] | None
-    nash_ratings: dict[str, float] | None
+Bots = Iterable[BotSource] | Mapping[str, BotSource]
 
 
 def tournament(
-    bots: Iterable[BotSource] | Mapping[str, BotSource] = DEFAULT_BOTS,
+    bots: Bots = DEFAULT_BOTS,
     *,
     games: int | None = None,
     seed: int = 0,
@@ -76,33 +62,38 @@ def tournament(
     deals = count_deals(2000 if games is None else games, rules)
     seed = check_integer("seed", seed, 0)
     threads, progress, entries = count_threads(threads), check_progress(progress), _entries(bots)
-    tensor = check_flag("payoff_tensor", payoff_tensor)
-    schedule = _Schedule(len(entries), deals, rules, seed, threads, progress, saved, tensor)
+    players, tensor = rules.num_players, check_flag("payoff_tensor", payoff_tensor)
+    lineups = seatings.distinct_lineups(len(entries), players) if tensor else []
+    total = _count_games(len(entries), deals * players, players) + len(lineups) * deals * players
     unnamed = [load_bot(bot, rules=rules) for _, bot in entries]
     require_games(games, unnamed)
     names = _distinct([name or bot.name for (name, _), bot in zip(entries, unnamed, strict=True)])
     entrants = [enter(bot, rules, name) for name, bot in zip(names, unnamed, strict=True)]
 
-    settings = _settings(rules, seed, schedule.games)
+    # Saved folders are matched on these, so their keys and values must stay as in release 0.1.
+    settings = {"command": "tournament", **provenance(rules), "package_version": RESULTS_VERSION}
+    settings |= {"seed": seed, "games": deals * players}
     with open_cache(out, tournament_report.FILES, entrants, settings, "bots") as cache:
-        loaded = [each.bot for each in cache.entrants]
-        cells = schedule.play_pairs(loaded, cache)
-        if rules.num_players == 2:
-            ratings = _rate_two(names, np.array(cells["matrix"]), schedule.games)
+        matches = _Matches(cache, rules, deals, seed, threads, saved, progress, total)
+        cells, loaded = matches.play_pairs(), [each.bot for each in cache.entrants]
+        if players == 2:
+            ratings = _rate_two(names, np.array(cells["matrix"]), deals * players)
         else:
-            ratings = _rate_many(names, schedule.play_mixed(loaded, cache))
+            ratings = matches.play_mixed()
+        returns = {lineup: matches.play_lineup(lineup) for lineup in lineups}
+        payoffs = seatings.fill_tensor(returns, len(names), players).tolist() if tensor else None
         result = Tournament(
             bots=names,
             **cells,
             **ratings,
             fingerprints={each.bot.name: each.fingerprint for each in cache.entrants},
-            games=schedule.games,
-            total_games=schedule.total,
+            games=deals * players,
+            total_games=total,
             rules=rules,
             seed=seed,
             out=cache.folder,
             bot_versions=bot_versions(loaded),
-            payoff_tensor=schedule.play_lineups(loaded, cache).tolist() if tensor else None,
+            payoff_tensor=payoffs,
             text_usage=cache.text_usage(),
             other_rules=other_rules(loaded, rules),
         )
@@ -110,119 +101,115 @@ def tournament(
     return result
 
 
-def _settings(rules: Rules, seed: int, games: int) -> Settings:
-    """Saved folders are matched on this, so its keys and values must stay as in release 0.1."""
-    return {
-        "command": "tournament",
-        **provenance(rules),
-        "package_version": RESULTS_VERSION,
-        "seed": seed,
-        "games": games,
-    }
+def _count_games(bots: int, games: int, players: int) -> int:
+    """Of the pairs and the mixed tables. With two players, one match gives both cells of a pair."""
+    if players == 2:
+        return games * bots * (bots - 1) // 2
+    if (mixed := games * seatings.count_tables(bots, players)) > MAX_GAMES:
+        raise ValueError(
+            f"too many games: the mixed tables would take {mixed:,}, and the limit is {MAX_GAMES:,}"
+        )
+    return games * bots * (bots - 1) + mixed
 
 
-class _Schedule:
-    """The matches of a tournament: the pairs, the mixed tables, and the tensor's lineups."""
+@dataclass
+class _Matches:
+    """Plays a tournament's matches, or takes them from its cache."""
 
-    def __init__(
-        self,
-        bots: int,
-        deals: int,
-        rules: Rules,
-        seed: int,
-        threads: int,
-        progress: Progress | None,
-        saved: int,
-        tensor: bool,
-    ) -> None:
-        self._settings, self._rules, self._progress = (deals, rules, seed, threads), rules, progress
-        self._two, self._saved = rules.num_players == 2, saved
-        # With two players, one match gives both cells of a pair.
-        pairs = itertools.combinations if self._two else itertools.permutations
-        self._pairs = list(pairs(range(bots), 2))
-        self.games = deals * rules.num_players
-        mixed = 0 if self._two else self.games * count_tables(bots, rules.num_players)
-        if mixed > MAX_GAMES:
-            raise ValueError(
-                f"too many games: the mixed tables would take {mixed:,}, "
-                f"and the limit is {MAX_GAMES:,}"
-            )
-        self._mixed = mixed
-        self._lineups = distinct_lineups(bots, rules.num_players) if tensor else []
-        self.total = self.games * (len(self._pairs) + len(self._lineups)) + mixed
+    cache: ResultCache
+    rules: Rules
+    deals: int
+    seed: int
+    threads: int
+    save_games: int
+    progress: Progress | None
+    total: int
+    done: int = 0
 
-    def play_pairs(self, bots: list[LoadedBot], cache: ResultCache) -> _Cells:
-        count = len(bots)
+    def play_pairs(self) -> dict[str, Any]:
+        count, players = len(self.cache.entrants), self.rules.num_players
+        lineups = seatings.against_copies(self.deals, players)
+
+        def figures(returns: Array, cut_off: Array) -> object:
+            by_deal = returns[lineups == 0].reshape(self.deals, players).mean(axis=1)
+            return by_deal.mean(), return_interval(by_deal, self.rules), cut_off.mean()
+
         matrix, intervals = np.zeros((count, count)), np.zeros((count, count, 2))
-        draw_rates = np.full((count, count), None)
-        for number, (i, j) in enumerate(self._pairs):
-            play = functools.partial(self._play_pair, [bots[i], bots[j]], number)
-            cell = self._part(cache, "pair", (i, j), f"{i}-v-{j}", self.games, play)
-            matrix[i, j], intervals[i, j], draw_rates[i, j] = cell
-            if self._two:
-                matrix[j, i], intervals[j, i] = 0 - matrix[i, j], 0 - intervals[i, j, ::-1]
-                draw_rates[j, i] = draw_rates[i, j]
-        return _Cells(
-            matrix=matrix.tolist(), intervals=intervals.tolist(), draw_rates=draw_rates.tolist()
-        )
+        draws = np.full((count, count), None)
+        for i, j in itertools.permutations(range(count), 2):
+            if players == 2 and i > j:
+                cell = 0 - matrix[j, i], 0 - intervals[j, i, ::-1], draws[j, i]
+            else:
+                cell = self._play("pair", (i, j), f"{i}-v-{j}", lineups, figures)
+            matrix[i, j], intervals[i, j], draws[i, j] = cell
+        cells = {"matrix": matrix, "intervals": intervals, "draw_rates": draws}
+        return {name: array.tolist() for name, array in cells.items()}
 
-    def play_mixed(
-        self, bots: list[LoadedBot], cache: ResultCache
-    ) -> list[tuple[float, _Interval]]:
-        """Each bot's mean return and its interval."""
+    def play_mixed(self) -> dict[str, Any]:
+        """The ratings for more than two players."""
+        places = range(len(self.cache.entrants))
+        lineups = seatings.mixed_tables(len(places), self.rules.num_players, self.deals, self.seed)
 
-        def play(writer: RecordWriter | None) -> list[tuple[float, _Interval]]:
-            by_bot = play_mixed_tables(bots, *self._settings, self._after(len(self._pairs)), writer)
-            return [(each.mean(), return_interval(each, self._rules)) for each in by_bot]
+        def figures(returns: Array, _: Array) -> object:
+            by_bot = (returns.mean(axis=(1, 2), where=lineups == bot) for bot in places)
+            return [(each.mean(), return_interval(each, self.rules)) for each in by_bot]
 
-        return self._part(
-            cache, "mixed tables", range(len(bots)), "mixed-tables", self._mixed, play
-        )
+        found = self._play("mixed tables", places, "mixed-tables", lineups, figures)
+        rated = dict(zip((each.bot.name for each in self.cache.entrants), found, strict=True))
+        return {
+            "ratings": {name: mean for name, (mean, _) in rated.items()},
+            "rating_method": "mean_return",
+            "rating_intervals": {name: interval for name, (_, interval) in rated.items()},
+        }
 
-    def play_lineups(self, bots: list[LoadedBot], cache: ResultCache) -> Array:
-        returns, before = {}, self.total // self.games - len(self._lineups)
-        for number, lineup in enumerate(self._lineups, before):
-            play = functools.partial(
-                play_lineup, bots, lineup, *self._settings, self._after(number)
-            )
-            name = "-".join(map(str, ("lineup", *lineup)))
-            returns[lineup] = self._part(cache, "lineup", lineup, name, self.games, play)
-        return fill_tensor(returns, len(bots), self._rules.num_players)
+    def play_lineup(self, lineup: seatings.Lineup) -> list[float]:
+        """The mean return at each place of the lineup, which plays each deal in every rotation."""
 
-    def _part(
+        def figures(returns: Array, _: Array) -> object:
+            turned = [np.roll(each, turn) for turn, each in enumerate(returns.mean(axis=0))]
+            return np.mean(turned, axis=0).tolist()
+
+        seats = tuple(map(list(dict.fromkeys(lineup)).index, lineup))
+        lineups = np.tile(seatings.rotations(seats), (self.deals, 1, 1))
+        name = "-".join(map(str, ("lineup", *lineup)))
+        return self._play("lineup", lineup, name, lineups, figures)
+
+    def _play(
         self,
-        cache: ResultCache,
         kind: str,
         places: Sequence[int],
         name: str,
-        games: int,
-        play: Callable[[RecordWriter | None], _Part],
-    ) -> _Part:
-        """A match's result, with its games in the folder `name`. Those are always of one match."""
-        folder = Path(cache.folder or "", "games", name)
-        writer = RecordWriter(folder, min(self._saved, games), standalone=False)
+        lineups: Array,
+        figures: Callable[[Array, Array], object],
+    ) -> Any:
+        """The `figures` of a match's returns and cut-offs. `lineups` index the distinct `places`.
+
+        Its games are saved in the folder `name`, which only ever holds those of one match.
+        """
+        cache, games = self.cache, lineups.reshape(-1, self.rules.num_players)
+        folder, saved = Path(cache.folder or "", "games", name), min(self.save_games, len(games))
+        progress, self.done = part_of(self.progress, self.done, self.total), self.done + len(games)
         key, played_by = cache.key(kind, places), f"games in {name}"
         is_own = cache.saved(key) is not None and cache.saved(played_by) in (None, key)
-        if not (is_own and writer.is_complete()):
+        kept = is_own and all(game_file(folder, game).exists() for game in range(saved))
+
+        def play() -> object:
+            # Only the bots that sit down are passed on, so that no other can change the result.
+            bots = [cache.entrants[place].bot for place in dict.fromkeys(places)]
+            seeds = deal_seeds(self.seed, self.deals).repeat(lineups.shape[1])
+            match = bots, games, seeds, self.rules, self.seed, progress
+            played = play_games(*match, threads=self.threads, record=saved)
+            played.save(folder)
+            return figures(played.returns.reshape(lineups.shape), played.cut_off)
+
+        if not kept:
             cache.set_aside(folder)
-            if self._saved:
+            if saved:
                 cache.save(played_by, key)
-                return cache.part(kind, places, lambda: play(writer), again=True)
-        return cache.part(kind, places, lambda: play(None))
-
-    def _play_pair(
-        self, pair: list[LoadedBot], number: int, writer: RecordWriter | None
-    ) -> tuple[float, _Interval, float]:
-        score = play_rotations(pair, *self._settings, self._after(number), 0, writer).score
-        return score.mean_return, score.interval, score.draw_rate
-
-    def _after(self, matches: int) -> Progress | None:
-        return part_of(self._progress, matches * self.games, self.total)
+        return cache.part(kind, places, play, again=saved > 0 and not kept)
 
 
-def _entries(
-    bots: Iterable[BotSource] | Mapping[str, BotSource],
-) -> list[tuple[str | None, BotSource]]:
+def _entries(bots: Bots) -> list[tuple[str | None, BotSource]]:
     """Each bot, with the name that the caller gave it if any."""
     if isinstance(bots, str | bytes | os.PathLike) or not isinstance(bots, Iterable):
         raise ValueError(f"bots must be a list of bots, or a dict of them, not {brief(bots)}")
@@ -244,7 +231,7 @@ def _distinct(names: list[str]) -> list[str]:
     return result
 
 
-def _rate_two(names: list[str], matrix: Array, games: int) -> _Ratings:
+def _rate_two(names: list[str], matrix: Array, games: int) -> dict[str, Any]:
     def by_name(values: Array) -> dict[str, float]:
         # The solvers' last digits are noise, and would print a tie as -0.000.
         return dict(zip(names, (values.round(9) + 0.0).tolist(), strict=True))
@@ -253,18 +240,6 @@ def _rate_two(names: list[str], matrix: Array, games: int) -> _Ratings:
     return {
         "ratings": by_name(bradley_terry(matrix, games)),
         "rating_method": "bradley_terry",
-        "rating_intervals": None,
         "nash_weights": by_name(weights),
         "nash_ratings": by_name(matrix @ weights),
-    }
-
-
-def _rate_many(names: list[str], mixed: list[tuple[float, _Interval]]) -> _Ratings:
-    means, intervals = zip(*mixed, strict=True)
-    return {
-        "ratings": dict(zip(names, means, strict=True)),
-        "rating_method": "mean_return",
-        "rating_intervals": dict(zip(names, map(list, intervals), strict=True)),
-        "nash_weights": None,
-        "nash_ratings": None,
     }

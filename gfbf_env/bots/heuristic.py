@@ -67,7 +67,9 @@ def _weigh_all(
             if read(row, at.PHASE, BUILDING):
                 _weigh_building(row, mask, seats, longest, weights)
             elif read(row, at.PHASE, KEEPING):
-                _weigh_keeping(weights)
+                # Keep a Bad if there is one: they are scarcer, and a hand without one cannot bluff.
+                for action in range(FIRST_CARD, ACTIONS):
+                    weights[action] = 1.0 if action == PLAY_GOOD else 10.0
             else:
                 offered = read(row, at.PHASE, OFFERED)
                 edge = _flip_edge(row, seats) if offered else _own_flip_edge(row, seats)
@@ -153,13 +155,13 @@ def _wilds(row: Array, spot: at.Spot, place: int) -> int:
 @compiled
 def _own_flip_edge(row: Array, seats: Array) -> float:
     """Our stack is back, and we know its top card."""
-    if _stoppers(row) & 1:
+    if stoppers_in(row) & 1:
         return seats[0].after_bad[0] - 4 * FLIP_TEMPERATURE
     return 1.0
 
 
 @compiled
-def _stoppers(row: Array) -> int:
+def stoppers_in(row: Array) -> int:
     """A bit for each depth of our stack that holds something other than a Good."""
     bits = 0
     for depth in range(LONGEST_PLAN):
@@ -174,7 +176,7 @@ def _stoppers(row: Array) -> int:
 @compiled
 def _weigh_building(row: Array, mask: Array, seats: Array, longest: int, weights: Array) -> None:
     """Weigh every way to finish the stack, and credit each to the action that it starts with."""
-    built, start = max(read(row, at.STACK_SIZE, 0), 0), _stoppers(row)
+    built, start = max(read(row, at.STACK_SIZE, 0), 0), stoppers_in(row)
     goods = read(row, at.HAND_GOODS, 0)
     others = read(row, at.HAND_BADS, 0) + _wilds(row, at.HAND_WILDS, 0)
     weights[PASS] = 1e-300  # a stack that is already too long is sent
@@ -245,10 +247,3 @@ def _stack_value(seats: Array, stoppers: int, size: int) -> float:
                 break
             value += me.arrives[first] * me.after_good[flipped]
     return value
-
-
-@compiled
-def _weigh_keeping(weights: Array) -> None:
-    """Keep a Bad if there is one: they are scarcer, and a hand without one cannot bluff."""
-    for action in range(FIRST_CARD, ACTIONS):
-        weights[action] = 1.0 if action == PLAY_GOOD else 10.0

@@ -12,11 +12,10 @@ from gfbf_env.bots import champion
 from gfbf_env.bots.heuristic import HeuristicBot
 from gfbf_env.bots.mixtures import all_members, check_weights, make_mixture, unmix
 from gfbf_env.bots.onnx_file import load_onnx
-from gfbf_env.bots.population import STYLES, StyleBot
+from gfbf_env.bots.population import STYLES, RandomBot, StyleBot
 from gfbf_env.bots.protocol import BotError, BotSource, LoadedBot, describe, renamed
-from gfbf_env.bots.scripts import NoBotError, Script
+from gfbf_env.bots.scripts import Script
 from gfbf_env.bots.solver import SolverBot, make_solver, why_no_solution
-from gfbf_env.bots.uniform import RandomBot
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief, unknown
@@ -94,16 +93,10 @@ def mixture(
     `members` are (bot, weight) pairs, and each bot is anything that `load_bot` takes.
     """
     resolve_rules(rule_options, ("name",))
-    try:
-        pairs = list(members.items() if isinstance(members, Mapping) else members)
-    except TypeError:
-        pairs = None
-    if pairs is None or not all(
-        isinstance(each, tuple | list) and len(each) == 2 for each in pairs
-    ):
+    given = members.items() if isinstance(members, Mapping) else members
+    pairs: list[Any] = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(each, tuple | list) and len(each) == 2 for each in pairs):
         raise ValueError(f"a mixture takes a list of (bot, weight) pairs, not {brief(members)}")
-    if not pairs:
-        raise ValueError("the mixture is empty: give at least one (bot, weight) pair")
     bots = [load_bot(bot, **rule_options) for bot, _ in pairs]
     return make_mixture(bots, [weight for _, weight in pairs], str(name))
 
@@ -114,8 +107,6 @@ def weighted_opponents(given: OpponentSource, rules: Rules) -> tuple[list[Loaded
     Each mixture's members take its place.
     """
     listed: list[Any] = list(given) if isinstance(given, Mapping | list | tuple) else [given]
-    if not listed:
-        raise ValueError("opponents is empty: give a bot, a list of bots or a dict of weights")
     weights = list(given.values()) if isinstance(given, Mapping) else [1] * len(listed)
     scaled = check_weights("opponents", weights)
     return unmix([load_bot(bot, rules=rules) for bot in listed], scaled)
@@ -143,23 +134,21 @@ def _load(bot: BotSource, rules: Rules) -> LoadedBot:
         return load_onnx(path / BOT_FILE)
     if path.suffix.lower() == ".py":
         return _run(Script(path))
-    if path.suffix.lower() == ".npz" and path.exists():
-        if not path.with_suffix(".onnx").exists():
-            raise BotError(
-                f"checkpoint {path} has no .onnx file beside it. Train with keep_every to get "
-                "those, or use `gfbf export` for a run's newest checkpoint"
-            )
-        return load_onnx(path.with_suffix(".onnx"))
-    return load_onnx(path)
+    if path.suffix.lower() != ".npz" or not path.exists():
+        return load_onnx(path)
+    if not path.with_suffix(".onnx").exists():
+        raise BotError(
+            f"checkpoint {path} has no .onnx file beside it. Train with keep_every to get "
+            "those, or use `gfbf export` for a run's newest checkpoint"
+        )
+    return load_onnx(path.with_suffix(".onnx"))
 
 
 def _run(script: Script) -> LoadedBot:
     try:
         made = script.make_bot()
-    except NoBotError as error:
-        raise BotError(str(error)) from None
     except (Exception, SystemExit) as error:
-        raise BotError(f"bot file {script.name} raised {describe(error)}") from error
+        raise BotError(f"bot file {script.name} failed to load: {describe(error)}") from error
     if not isinstance(made, LoadedBot):
         made = LoadedBot(made, script.name)
     members = [copy.copy(each) for each in all_members([made])]

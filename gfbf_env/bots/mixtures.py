@@ -1,7 +1,7 @@
 """Mixtures: bots that draw one of their members for each game and seat."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -23,7 +23,7 @@ class _Drawing:
 
 def make_mixture(bots: Sequence[LoadedBot], weights: Sequence[float], name: str) -> LoadedBot:
     """Its members are no mixtures themselves, and each has a chance above 0."""
-    members, shares = unmix(bots, check_weights("a mixture", weights))
+    members, shares = unmix(bots, check_weights("the mixture", weights))
     members = [member for member, share in zip(members, shares, strict=True) if share]
     chances = shares[shares > 0] / shares.sum()
     mixed = LoadedBot(_Drawing(members, chances), name)
@@ -33,6 +33,8 @@ def make_mixture(bots: Sequence[LoadedBot], weights: Sequence[float], name: str)
 
 def check_weights(owner: str, weights: Sequence[object]) -> Array:
     """Scaled so that the largest is 1."""
+    if not len(weights):
+        raise ValueError(f"{owner} is empty: give at least one bot")
     numbers = [float(each) if isinstance(each, Real) else math.nan for each in weights]
     if not (all(0 <= each < math.inf for each in numbers) and any(numbers)):
         raise ValueError(
@@ -49,16 +51,13 @@ def members_of(bot: LoadedBot) -> tuple[tuple[LoadedBot, float], ...]:
 
 def unmix(bots: Sequence[LoadedBot], weights: Array) -> tuple[list[LoadedBot], Array]:
     """The bots with each mixture's members in its place, and its weight shared among them."""
-    parts = [
-        (member, weight * chance)
-        for bot, weight in zip(bots, weights, strict=True)
-        for member, chance in members_of(bot)
-    ]
-    return [member for member, _ in parts], np.array([weight for _, weight in parts])
+    pairs = zip(bots, weights, strict=True)
+    shares = [weight * chance for bot, weight in pairs for _, chance in members_of(bot)]
+    return all_members(bots), np.array(shares)
 
 
 def draw_members(bots: Sequence[LoadedBot], lineups: Array, rng: np.random.Generator) -> Array:
-    """`lineups` index `bots`. The result indexes the list that `unmix` makes of them."""
+    """`lineups` index `bots`. The result indexes `all_members` of them."""
     if not any(bot.members for bot in bots):
         return lineups
     # One number for each seat, so that more games begin with the same ones.
@@ -70,8 +69,8 @@ def draw_members(bots: Sequence[LoadedBot], lineups: Array, rng: np.random.Gener
     return drawn
 
 
-def all_members(bots: Sequence[LoadedBot]) -> list[LoadedBot]:
-    return unmix(bots, np.ones(len(bots)))[0]
+def all_members(bots: Iterable[LoadedBot]) -> list[LoadedBot]:
+    return [member for bot in bots for member, _ in members_of(bot)]
 
 
 def longest_level(bots: Sequence[LoadedBot]) -> str:

@@ -63,19 +63,17 @@ class OnnxPolicy:
         self.state_size = sizes[0] if sizes else 0
 
     def probabilities(self, observations: Array, action_masks: Array) -> Array:
-        return self._run([OUTPUT], dict(zip(INPUTS, (observations, action_masks), strict=True)))[0]
+        return self.run([OUTPUT], observations, action_masks)[0]
 
-    def step(self, observations: Array, action_masks: Array, states: Array) -> tuple[Array, Array]:
-        feed = dict(zip((*INPUTS, STATE), (observations, action_masks, states), strict=True))
-        chances, next_states = self._run([OUTPUT, NEXT_STATE], feed)
-        return chances, next_states
+    def step(self, observations: Array, action_masks: Array, states: Array) -> tuple[Array, ...]:
+        return self.run([OUTPUT, NEXT_STATE], observations, action_masks, states)
 
-    def _run(self, outputs: list[str], feed: dict[str, Array]) -> list[Array]:
+    def run(self, outputs: list[str], *inputs: Array) -> tuple[Array, ...]:
         parts = []
-        for start in range(0, len(feed[INPUTS[0]]), _ROWS_AT_ONCE):
-            rows = {name: array[start : start + _ROWS_AT_ONCE] for name, array in feed.items()}
-            parts.append(self.session.run(outputs, rows))
-        return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        for start in range(0, len(inputs[0]), _ROWS_AT_ONCE):
+            rows = (array[start : start + _ROWS_AT_ONCE] for array in inputs)
+            parts.append(self.session.run(outputs, dict(zip((*INPUTS, STATE), rows, strict=False))))
+        return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def __reduce__(self) -> tuple[type["OnnxPolicy"], tuple[bytes]]:
         # A session cannot be copied or sent to a worker process, but its model can.

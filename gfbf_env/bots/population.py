@@ -1,4 +1,4 @@
-"""The population: simple styles of play that scores are reported against.
+"""The bot `random`, and the population: simple styles that scores are reported against.
 
 Published scores depend on every number here. A change to any style is a new POPULATION_VERSION.
 """
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gfbf_env.bots.arrays import count_legal
+from gfbf_env.bots.heuristic import stoppers_in
 from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, MAX_CARDS, MAX_PLAYERS, PASS
 from gfbf_env.compiling.jit import compiled, threaded_kernel
 from gfbf_env.engine import layout as at
@@ -43,6 +45,15 @@ _STYLES = {
 STYLES = tuple(_STYLES)
 
 PLAY_GOOD, PLAY_BAD = FIRST_CARD, FIRST_CARD + 1
+
+
+class RandomBot:
+    """Every legal action is equally likely."""
+
+    observation = "table"
+
+    def probabilities(self, observations: Array, action_masks: Array) -> Array:
+        return action_masks / count_legal(action_masks)[:, None]
 
 
 class StyleBot:
@@ -106,21 +117,13 @@ def _most_goods_of_others(row: Array) -> int:
 @compiled
 def _flip_chance(row: Array, goal: int, style: _Style) -> float:
     if not read(row, at.PHASE, OFFERED):
-        return 1.0 if _own_top_is_good(row) else 0.0
+        return 0.0 if stoppers_in(row) & 1 else 1.0
     goods = read(row, at.PARTY_GOODS, 0)
     if goods == 0:
         return style.flip_empty
     if style.counts:
         return 1.0 if _owners_share_of_goods(row) > 0.7 else 0.0
     return style.flip_last if goods == goal - 1 else style.flip_some
-
-
-@compiled
-def _own_top_is_good(row: Array) -> bool:
-    good = read(row, at.STACK_BADS, 0) == 0
-    for wild in range(3):
-        good &= read(row, at.STACK_WILDS, wild) != 1
-    return good
 
 
 @compiled

@@ -137,7 +137,6 @@ class LoadedBot:
     # For a shipped bot that follows the rules in play: its name, and the rules that it has now.
     built_as: tuple[str, Rules | None] | None = None
     script: "Script | None" = None  # the .py file that made it
-    state_size = 0
     members: "tuple[tuple[LoadedBot, float], ...]" = ()
 
     def __init__(
@@ -218,8 +217,7 @@ class LoadedBot:
             return self.ask_rows(np.array(rows[:, :size], np.int8, order="C"), legal, states)
         result = np.zeros(masks.shape)
         if live.any():
-            rows = np.array(rows[live, :size], np.int8, order="C")
-            result[live], states[live] = self.ask_rows(rows, legal[live], states[live])
+            result[live], states[live] = self.step(rows[live], legal[live], states[live])
         return result, states
 
     def act(self, obs: Mapping[str, ArrayLike], rng: np.random.Generator | None = None) -> int:
@@ -343,11 +341,9 @@ class Player:
                 "For a PettingZoo observation, call the bot's own act(obs, rng)"
             )
         bot, mask = self._bot, view.action_mask
-        if not bot.has_memory:
-            return bot.act({"observation": view.observation, "action_mask": mask}, self._rng)
         if not mask.any():
             raise ValueError("there is no legal action: it is not this player's turn")
-        if bot.state_size:
+        if bot.state_size or not bot.has_memory:
             chances, self._state = bot.step(view.observation[None], mask[None], self._state)
             return _sample(chances[0], self._rng)
         own = copy.copy(view)  # so that nothing it does to the arrays reaches the check below

@@ -21,10 +21,6 @@ _NEVER_HIDDEN = sys.stdlib_module_names | {"__main__", "gfbf_env"}
 _USING_IMPORTS = threading.RLock()
 
 
-class NoBotError(Exception):
-    """The file has no `make_bot`."""
-
-
 class Script:
     """One run of a bot file. It is also the importer of its helpers.
 
@@ -50,7 +46,7 @@ class Script:
         with self._own_imports():
             self.exec_module(main)
             if not callable(getattr(main, "make_bot", None)):
-                raise NoBotError(f"{self.name} is not a bot file: it does not define make_bot()")
+                raise AttributeError("it does not define make_bot()")
             bot = main.make_bot()
         values = [each for module in self._modules.values() for each in vars(module).items()]
         texts = [text for name, text in values if isinstance(text, str) and name[:2] != "__"]
@@ -76,7 +72,8 @@ class Script:
         if spec is None:
             return None
         place = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""])))
-        if path is None and place.parent.resolve() not in self._folders():
+        folders = (Path(each).resolve() for each in (folder, *self._path_added()))
+        if path is None and place.parent.resolve() not in folders:
             return None
         if spec.origin is None and spec.submodule_search_locations:  # a folder with no __init__.py
             self._sources[name] = ""
@@ -138,9 +135,6 @@ class Script:
     def _path_added(self) -> list[str]:
         added = (each for each in sys.path if sys.path.count(each) > self._outer.count(each))
         return [str(Path(each).absolute()) for each in dict.fromkeys(added)]
-
-    def _folders(self) -> list[Path]:
-        return [self._file.parent, *(Path(each).resolve() for each in self._path_added())]
 
     def _others(self) -> list[str]:
         """Other bots' helpers, and the program's own modules that have the name of one of ours."""

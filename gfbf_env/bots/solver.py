@@ -5,12 +5,12 @@ Rebuild its file with: gfbf solve --out gfbf_env/bots/shipped/solver.onnx --over
 
 import functools
 import math
-from importlib import resources
 from typing import cast
 
 import numpy as np
 
-from gfbf_env.bots.onnx_file import INPUTS, OUTPUT, OnnxPolicy, open_model
+from gfbf_env.bots.champion import FOLDER
+from gfbf_env.bots.onnx_file import OUTPUT, OnnxPolicy, open_model
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.cards import MAX_CARDS
 from gfbf_env.engine import layout
@@ -22,6 +22,13 @@ KNOWN = "known"  # a solved bot's second output: whether its table holds the obs
 _HARMLESS = {"num_players", "open_deck", "max_rounds", "direction", "greedy_to"}
 _THIRD_SEAT = layout.observation_layout()["seated"].start + 2
 _UNSEEN = [layout.observation_layout()[name] for name in ("unseen_goods", "unseen_bads")]
+_GOODS, _BADS = Rules(2).deck
+_LEFT_OUT = _GOODS + _BADS - 2 * Rules(2).hand_size
+# The Goods and Bads that may be left out unseen, and the ways for that to happen.
+_GUESSES = {
+    (goods, _LEFT_OUT - goods): math.comb(_GOODS, goods) * math.comb(_BADS, _LEFT_OUT - goods)
+    for goods in range(_LEFT_OUT + 1)
+}
 
 
 class SolverBot:
@@ -40,7 +47,7 @@ class SolverBot:
         """[n, 7], in proportion to its chances. A row is zero where the table has no answer."""
         weights = self._look_up(observations, action_masks)
         if (lost := ~weights.any(axis=1)).any():
-            for left_out, ways in _left_out_guesses().items():
+            for left_out, ways in _GUESSES.items():
                 rows = _shown(observations[lost], left_out)
                 weights[lost] += ways * self._look_up(rows, action_masks[lost])
         return weights
@@ -53,8 +60,7 @@ class SolverBot:
         return weights / weights.sum(axis=1, keepdims=True)
 
     def _look_up(self, *inputs: Array) -> Array:
-        feed = dict(zip(INPUTS, inputs, strict=True))
-        chances, known = self._table.session.run([OUTPUT, KNOWN], feed)
+        chances, known = self._table.run([OUTPUT, KNOWN], *inputs)
         return chances.astype(np.float64) * known
 
 
@@ -75,21 +81,7 @@ def why_no_solution(rules: Rules) -> str | None:
 
 @functools.cache
 def _shipped() -> LoadedBot:
-    return open_model(
-        (resources.files("gfbf_env.bots") / "shipped/solver.onnx").read_bytes(), "solver"
-    )
-
-
-@functools.cache
-def _left_out_guesses() -> dict[tuple[int, int], int]:
-    """The Goods and Bads that may be left out unseen, and the ways for that to happen."""
-    rules = Rules(2)
-    goods, bads = rules.deck
-    hidden = goods + bads - 2 * rules.hand_size
-    return {
-        (some, hidden - some): math.comb(goods, some) * math.comb(bads, hidden - some)
-        for some in range(hidden + 1)
-    }
+    return open_model((FOLDER / "solver.onnx").read_bytes(), "solver")
 
 
 def _shown(observations: Array, left_out: tuple[int, int]) -> Array:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from gfbf_env.bots.arrays import probability_fault
-from gfbf_env.bots.protocol import BotError, LoadedBot, View
+from gfbf_env.bots.protocol import LoadedBot, View
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.trace import Trace
 from gfbf_env.rules import Rules
@@ -19,6 +19,12 @@ class TracedPolicy(ABC):
     def probabilities_after(self, trace: Trace, mask: Array, rules: Rules) -> Array:
         """[7], for whoever is to move. The trace is any that fits what that player has seen."""
 
+    def checked_after(self, trace: Trace, mask: Array, rules: Rules) -> Array:
+        chances = self.probabilities_after(trace, mask, rules)
+        if fault := probability_fault(chances[None], mask[None] != 0):
+            raise ValueError(f"its policy gave {fault}")
+        return chances
+
     def new_player(self, rng: np.random.Generator) -> "_Player":
         return _Player(self, rng)
 
@@ -31,9 +37,7 @@ class _Player:
         if view.action_mask.sum() == 1:
             return int(view.action_mask.argmax())
         sample = view.resample(int(self._rng.integers(1 << 63)))
-        chances = self._policy.probabilities_after(sample._trace, view.action_mask, sample.rules)
-        if fault := _fault(chances, view.action_mask):
-            raise ValueError(f"its policy gave {fault}")
+        chances = self._policy.checked_after(sample._trace, view.action_mask, sample.rules)
         return int(self._rng.choice(ACTIONS, p=chances / chances.sum()))
 
 
@@ -43,13 +47,6 @@ def traced_probabilities(bot: LoadedBot, trace: Trace, mask: Array, rules: Rules
     if mask.sum() == 1:
         return mask.astype(np.float64)
     try:
-        chances = bot.policy.probabilities_after(trace, mask, rules)
+        return bot.policy.checked_after(trace, mask, rules)
     except Exception as error:
         raise bot.failure(error) from error
-    if fault := _fault(chances, mask):
-        raise BotError(f"bot {bot.name!r} returned {fault}")
-    return chances
-
-
-def _fault(chances: Array, mask: Array) -> str | None:
-    return probability_fault(chances[None], mask[None] != 0)

@@ -1,7 +1,8 @@
 """`gfbf eval`."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -14,12 +15,19 @@ from gfbf_env.support.checks import printable
 if TYPE_CHECKING:
     from gfbf_env.arena.evaluation import Evaluation
 
+_Result = TypeVar("_Result")
 Threads = Annotated[
     int | None, typer.Option(help="All cores by default. The result is the same on any number.")
 ]
 SaveGames = Annotated[
     int, typer.Option(help="Save the first N games of a match in --out, to replay.", metavar="N")
 ]
+
+
+def play(function: Callable[..., _Result], options: Mapping[str, object]) -> _Result:
+    """Call it with a progress bar, and a command's options, which are named as its keywords."""
+    with progress_bar("Playing") as progress:
+        return function(**options, progress=progress)
 
 
 @reporting
@@ -40,19 +48,7 @@ def evaluate(
     ] = False,
 ) -> Report:
     """Score a bot against copies of another, from every seat of the same deals."""
-    with progress_bar("Playing") as progress:
-        score = gfbf_env.evaluate(
-            bot,
-            against,
-            games=games,
-            seed=seed,
-            independent_deals=independent_deals,
-            save_games=save_games,
-            out=out,
-            threads=threads,
-            progress=progress,
-            rules=rules,
-        )
+    score = play(gfbf_env.evaluate, locals())
     saved = f"\nSaved {min(save_games, score.games):,} games in {printable(str(out))}"
     return Report(score.to_dict(), describe_score(score) + (saved if out else ""))
 

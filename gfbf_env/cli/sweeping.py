@@ -44,6 +44,7 @@ def sweep(
 ) -> Report:
     """Train many seeds and settings on Ray, up to 1,000 runs, and compare them."""
     from gfbf_env.learn.config import parse_override
+    from gfbf_env.sweeps.plans import parse_axes
     from gfbf_env.sweeps.results import summary_table
 
     overrides = {f"rules.{name}": value for name, value in rule_options.items()}
@@ -55,7 +56,7 @@ def sweep(
             config,
             out,
             seeds=_parse_seeds(seeds),
-            vary=_parse_axes(vary or []),
+            vary=parse_axes(vary or []),
             overrides=overrides,
             resume=resume,
             address=address,
@@ -66,10 +67,9 @@ def sweep(
     lines = [f"{finished:,} of {len(result.runs):,} runs finished, in {result.out}"]
     lines += [f"Failed: {run.variant}, seed {run.seed}: {run.error}" for run in result.failed]
     if result.failed:
-        context.call_on_close(_exit_with_failure)  # once the table is printed
-    return Report(
-        result.to_dict(), Group(*map(printable, lines), FittedTable(summary_table(result)))
-    )
+        context.call_on_close(lambda: context.exit(1))  # once the table is printed
+    table = FittedTable(summary_table(result))
+    return Report(result.to_dict(), Group(*map(printable, lines), table))
 
 
 def _parse_seeds(text: str | None) -> int | list[int] | None:
@@ -79,19 +79,6 @@ def _parse_seeds(text: str | None) -> int | list[int] | None:
     if not words or not all(word.isdecimal() for word in words):
         raise ValueError(f"--seeds takes a count, or a list such as 0,1,5, not {brief(text)}")
     return int(text) if text.strip().isdecimal() else [int(word) for word in words]
-
-
-def _parse_axes(texts: list[str]) -> dict[str, list[object]]:
-    from gfbf_env.sweeps.plans import parse_axis
-
-    axes: dict[str, list[object]] = {}
-    for key, values in map(parse_axis, texts):
-        axes.setdefault(key, []).extend(values)
-    return axes
-
-
-def _exit_with_failure() -> None:
-    raise typer.Exit(1)
 
 
 COMMANDS: dict[str, Command] = {"sweep": sweep}

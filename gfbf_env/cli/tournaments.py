@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 import gfbf_env
 from gfbf_env.cli.options import BOT_HELP, Command, Seed, with_rules
 from gfbf_env.cli.output import Report, progress_bar, reporting
-from gfbf_env.cli.scoring import SaveGames, Threads
+from gfbf_env.cli.scoring import SaveGames, Threads, play
 from gfbf_env.cli.tables import FittedTable
 from gfbf_env.rules import RuleOptions, Rules
 from gfbf_env.support.checks import printable
@@ -38,23 +38,11 @@ def tournament(
     ] = False,
 ) -> Report:
     """Play every bot against every other on the same deals, and rate them."""
-    from gfbf_env.arena.reports import tournament_report as report
-    from gfbf_env.arena.tournaments import DEFAULT_BOTS
+    options = {name: value for name, value in locals().items() if value not in (None, [])}
+    from gfbf_env.arena.reports.tournament_report import summary, tables
 
-    with progress_bar("Playing") as progress:
-        result = gfbf_env.tournament(
-            bots or DEFAULT_BOTS,
-            games=games,
-            seed=seed,
-            out=out,
-            save_games=save_games,
-            payoff_tensor=payoff_tensor,
-            threads=threads,
-            progress=progress,
-            rules=rules,
-        )
-    tables = report.ratings_table(result), report.matrix_table(result)
-    return Report(result.to_dict(), _show(report.summary(result), tables, result.out))
+    result = play(gfbf_env.tournament, options)
+    return Report(result.to_dict(), _show(summary(result), tables(result), result.out))
 
 
 @reporting

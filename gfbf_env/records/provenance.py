@@ -1,11 +1,15 @@
 """The rules and versions that every saved result carries."""
 
+import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 from pydantic import JsonValue
 
 from gfbf_env.rules import Rules
 from gfbf_env.support.version import ENV_VERSION, __version__
+
+_LEFT_OUT_IF_EMPTY = ("bot_versions", "payoff_tensor", "text_usage", "other_rules")
 
 
 def provenance(rules: Rules) -> dict[str, JsonValue]:
@@ -16,6 +20,13 @@ def provenance(rules: Rules) -> dict[str, JsonValue]:
         "env_version": ENV_VERSION,
         "package_version": __version__,
     }
+
+
+def result_dict(result: Any) -> dict[str, Any]:
+    """A result's fields, except where it was saved, with the rules id and the versions."""
+    own = {key: value for key, value in dataclasses.asdict(result).items() if key != "out"}
+    shown = {key: value for key, value in own.items() if value or key not in _LEFT_OUT_IF_EMPTY}
+    return shown | provenance(result.rules)
 
 
 def versions_entry(bot_versions: Mapping[str, str]) -> dict[str, JsonValue]:

@@ -1,6 +1,5 @@
 """`sweep`: many seeds and settings, on Ray."""
 
-import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,12 +8,10 @@ from gfbf_env.learn import folders
 from gfbf_env.support.checks import check_integer, printable, require_extra
 from gfbf_env.support.files import AnyPath
 from gfbf_env.support.progress import Progress, check_progress
-from gfbf_env.sweeps.driver import train_on_ray
-from gfbf_env.sweeps.folders import PLAN_FILE, check_folder, list_jobs, write_plan
+from gfbf_env.sweeps.folders import PLAN_FILE, check_folder, list_jobs, unfinished_jobs
 from gfbf_env.sweeps.plans import make_plan
-from gfbf_env.sweeps.results import Sweep, collect, read_score, write_results
-
-__all__ = ["Sweep", "sweep"]
+from gfbf_env.sweeps.ray_sessions import train_on_ray
+from gfbf_env.sweeps.results import Sweep, collect, write_results
 
 _MAX_CORES = 4096
 
@@ -38,7 +35,10 @@ def sweep(
     this machine. A run that fails is in the result's `failed`, and does not stop the others.
     """
     plan = make_plan(config, seeds, vary, overrides)
-    _check_options(out, resume, address, cores)
+    if resume and out is None:
+        raise ValueError("--resume needs --out, the folder of the sweep to continue")
+    if cores is not None and check_integer("cores", cores, 1, _MAX_CORES) and address is not None:
+        raise ValueError("--cores limits a local Ray, so it cannot go with --address")
     progress = check_progress(progress)
     with folders.claim_folder(out, f"{Path(config).stem}-sweep") as folder:
         check_folder(folder, plan, resume)
@@ -46,25 +46,15 @@ def sweep(
         if resume and not (folder / PLAN_FILE).exists():
             message = f"found no sweep to resume in {folder}, so it starts from scratch"
             warnings.warn(message, stacklevel=2)
-        jobs, errors = list_jobs(folder, plan), {}
-        if unfinished := [job for job in jobs if read_score(job.folder) is None]:
+        errors = {}
+        if unfinished_jobs(folder, plan):
             require_extra("sweep", "A sweep", "ray", "torch", "onnx")
-            prepare = functools.partial(write_plan, folder, plan)
             try:
-                errors = train_on_ray(folder, unfinished, prepare, address, cores, progress)
+                errors = train_on_ray(folder, plan, address, cores, progress)
             except KeyboardInterrupt:
                 raise KeyboardInterrupt(
                     f"Stopped. To go on, add --out {printable(str(folder))} --resume"
                 ) from None
-        result = collect(folder, jobs, errors)
+        result = collect(folder, list_jobs(folder, plan), errors)
         write_results(result)
     return result
-
-
-def _check_options(out: object, resume: bool, address: str | None, cores: int | None) -> None:
-    if resume and out is None:
-        raise ValueError("--resume needs --out, the folder of the sweep to continue")
-    if cores is not None:
-        check_integer("cores", cores, 1, _MAX_CORES)
-        if address is not None:
-            raise ValueError("--cores limits a local Ray, so it cannot go with --address")

@@ -46,32 +46,47 @@ def list_jobs(folder: Path, plan: Plan) -> list[Job]:
     ]
 
 
+def unfinished_jobs(folder: Path, plan: Plan) -> list[Job]:
+    return [job for job in list_jobs(folder, plan) if read_score(job.folder) is None]
+
+
+def read_score(run: Path) -> dict[str, float] | None:
+    """The score against `heuristic`, which a run writes last. None if it is absent or damaged."""
+    try:
+        score = json.loads((run / folders.SCORE_FILE).read_bytes())
+        return {name: float(score[name]) for name in ("mean_return", "win_rate")}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def check_folder(folder: Path, plan: Plan, resume: bool) -> None:
     if not resume:
         advice = "Choose another --out, or go on with --resume"
         refuse_occupied(folder, [PLAN_FILE], advice, what="a sweep")
-    if (folder / PLAN_FILE).exists():
-        if difference := _difference(_read_plan(folder / PLAN_FILE), plan):
-            raise ValueError(f"{folder} holds another sweep: {difference}")
-        for job in list_jobs(folder, plan):
-            if (job.folder / folders.CONFIG_FILE).exists() and (
-                changed := _changed(folders.read_run_config(job.folder), job.config)
-            ):
-                raise ValueError(f"{job.folder} holds another run, which differs in {changed}")
-    else:
+    if not (folder / PLAN_FILE).exists():
         refuse_occupied(folder, folders.RUN_FILES, what="a training run")
         refuse_occupied(folder, (*RESULT_FILES, RUNS_FOLDER))
+        return
+    saved, another = _read_plan(folder / PLAN_FILE), f"{folder} holds another sweep"
+    if list(saved.variants) != list(plan.variants):
+        raise ValueError(f"{another}: its variants are {brief(list(saved.variants))}")
+    if any(seed not in plan.seeds for seed in saved.seeds):
+        advice = "You may add seeds, but not drop any"
+        raise ValueError(f"{another}: its seeds are {brief(saved.seeds)}. {advice}")
+    for name, config in plan.variants.items():
+        _refuse_changes(saved.variants[name], config, f"{another}: {brief(name)}")
+    for _, config, run in list_jobs(folder, plan):
+        if (run / folders.CONFIG_FILE).exists():
+            _refuse_changes(folders.read_run_config(run), config, f"{run} holds another run, which")
 
 
 def write_plan(folder: Path, plan: Plan) -> None:
-    variants = {name: _given(config) for name, config in plan.variants.items()}
+    variants = {
+        name: {k: v for k, v in config.to_dict().items() if k in config.model_fields_set - {"seed"}}
+        for name, config in plan.variants.items()
+    }
     saved = {"format_version": SWEEP_FORMAT, "seeds": plan.seeds, "variants": variants}
     write_atomically(folder / PLAN_FILE, json.dumps(saved, indent=2).encode())
-
-
-def _given(config: RunConfig) -> dict[str, object]:
-    given = config.model_fields_set - {"seed"}
-    return {key: value for key, value in config.to_dict().items() if key in given}
 
 
 def _read_plan(path: Path) -> Plan:
@@ -90,20 +105,10 @@ def _read_plan(path: Path) -> Plan:
         raise damaged from None
 
 
-def _difference(saved: Plan, asked: Plan) -> str | None:
-    if list(saved.variants) != list(asked.variants):
-        return f"its variants are {brief(list(saved.variants))}"
-    if any(seed not in asked.seeds for seed in saved.seeds):
-        return f"its seeds are {brief(saved.seeds)}. You may add seeds, but not drop any"
-    for name, config in asked.variants.items():
-        if changed := _changed(saved.variants[name], config):
-            return f"{brief(name)} differs in {changed}"
-    return None
-
-
-def _changed(saved: RunConfig, asked: RunConfig) -> str:
+def _refuse_changes(saved: RunConfig, asked: RunConfig, subject: str) -> None:
     old, new = saved.to_dict(), asked.to_dict()
-    return ", ".join(k for k in new if new[k] != old.get(k) and k not in _MAY_CHANGE_ON_RESUME)
+    if changed := [k for k in new if new[k] != old.get(k) and k not in _MAY_CHANGE_ON_RESUME]:
+        raise ValueError(f"{subject} differs in {', '.join(changed)}")
 
 
 def _slug(name: str) -> str:

@@ -18,6 +18,7 @@ MAX_RUNS = 1000
 DEFAULT_SEEDS = 3
 _FILE_KEYS = ("base", "seeds", "set", "grid", "variants")
 _MAX_SEED = (1 << 63) - 1
+_as_json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 Settings = dict[str, object]
 
@@ -48,7 +49,12 @@ def make_plan(
     if both := sorted(fixed.keys() & varied.keys()):
         raise ValueError(f"{brief(both[0])} is both set and varied: choose one")
     axes = {key: values for key, values in request.grid.items() if key not in fixed} | varied
-    grid = {key: _axis(key, values) for key, values in axes.items()}
+    if "seed" in axes:
+        raise ValueError("seeds are varied by `seeds`, or --seeds")
+    grid = {key: _bounded_list(values) for key, values in axes.items()}
+    for key, values in grid.items():
+        if not values:
+            raise ValueError(f"to vary {brief(key)}, give a list of values, not {brief(axes[key])}")
     first_seed = (request.shared | fixed).get("seed")
     chosen = _seeds(request.seeds if seeds is None else seeds, first_seed)
     runs = len(chosen) * len(request.variants) * math.prod(map(len, grid.values()))
@@ -57,24 +63,25 @@ def make_plan(
     return Plan(_expand(request, grid, fixed), chosen)
 
 
-def parse_axis(text: str) -> tuple[str, list[object]]:
+def parse_axes(texts: Iterable[str]) -> dict[str, list[object]]:
     """`key=a,b` or `key=[a, b]` from the command line. Values are TOML, or else bare strings."""
-    key, equals, values = text.partition("=")
-    if not equals or not key.strip():
-        raise ValueError(f"--vary takes key=value,value, not {brief(text)}")
-    for listed in (values, f"[{values}]"):
-        if isinstance(parsed := parse_override(f"values={listed}")[1], list):
-            return key.strip(), parsed
-    words = values.strip().removeprefix("[").removesuffix("]").split(",")
-    return key.strip(), [parse_override(f"value={word}")[1] for word in words]
+    axes: dict[str, list[object]] = {}
+    for text in texts:
+        key, equals, values = map(str.strip, text.partition("="))
+        if not equals or not key:
+            raise ValueError(f"--vary takes key=value,value, not {brief(text)}")
+        as_toml = [parse_override(f"values={each}")[1] for each in (values, f"[{values}]")]
+        words = values.removeprefix("[").removesuffix("]").split(",")
+        bare = [parse_override(f"value={word}")[1] for word in words]
+        axes.setdefault(key, []).extend(next((x for x in as_toml if isinstance(x, list)), bare))
+    return axes
 
 
 def _read(source: AnyPath) -> _Request:
     path = config_path(source)
-    is_name = isinstance(source, str) and source in preset_names()
     one_config = _Request(DEFAULT_SEEDS, {}, {}, {"": (source, {})})
     # A path that leads nowhere is left to load_config, which suggests shipped names.
-    if is_name or not path.exists():
+    if source in preset_names() or not path.exists():
         return one_config
     settings = read_toml(path, "sweep file", SWEEP_FORMAT)
     if not settings:
@@ -124,15 +131,6 @@ def _flat(what: str, table: object) -> Settings:
     return settings
 
 
-def _axis(key: str, values: object) -> list[object]:
-    if key == "seed":
-        raise ValueError("seeds are varied by `seeds`, or --seeds")
-    listed = _bounded_list(values)
-    if not listed:
-        raise ValueError(f"to vary {brief(key)}, give a list of values, not {brief(values)}")
-    return listed
-
-
 def _bounded_list(values: object) -> list[object]:
     """The values of a list, range or array, or none if it is something else."""
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
@@ -168,7 +166,8 @@ def _expand(
             raise ValueError(f"variant {brief(variant)} sets {brief(both[0])}, which is varied")
         for values in itertools.product(*grid.values()):
             point = dict(zip(grid, values, strict=True))
-            name = _name(variant, point) or Path(base).stem
+            words = (f"{k}={v if isinstance(v, str) else _as_json(v)}" for k, v in point.items())
+            name = " ".join([variant, *words]).strip() or Path(base).stem
             config = _load(name, base, request.shared | changes | point | fixed)
             if name in configs:
                 raise ValueError(f"{brief(name)} is in the sweep twice")
@@ -176,15 +175,6 @@ def _expand(
                 raise ValueError(f"{brief(other)} and {brief(name)} have the same settings")
             configs[name] = config
     return configs
-
-
-def _name(variant: str, point: Settings) -> str:
-    def text(value: object) -> str:
-        if isinstance(value, str):
-            return value
-        return json.dumps(value, separators=(",", ":"), default=str)
-
-    return " ".join([variant, *(f"{key}={text(value)}" for key, value in point.items())]).strip()
 
 
 def _load(name: str, base: AnyPath, settings: Settings) -> RunConfig:

@@ -1,18 +1,27 @@
-"""Starting a Ray that talks to this machine only, or joining a cluster."""
+"""Starting a Ray that talks to this machine only, or joining a cluster, and training there.
+
+Ray reads its address mode on import and its token on first use, and keeps both for the life of
+the process. So each sweep's driver is a new process, which leaves the caller's Ray as it was.
+"""
 
 import contextlib
+import functools
 import logging
 import os
 import secrets
 import signal
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from gfbf_env.support.checks import brief
+from gfbf_env.support.progress import Progress
+from gfbf_env.sweeps.plans import Plan
+from gfbf_env.sweeps.subprocesses import call_in_subprocess
 
 # Ray asks a metadata server about any TPU that it finds.
 NO_TPU = {"TPU": 0}
@@ -22,6 +31,21 @@ _ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _UV_VARIABLE = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 _LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _CONNECT_SECONDS = 10
+
+
+def train_on_ray(
+    folder: Path, plan: Plan, address: str | None, cores: int | None, progress: Progress | None
+) -> dict[Path, str]:
+    """As `train_all`. A connection that the caller has made is used as it is, and left open."""
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():
+        from gfbf_env.sweeps.tasks import train_all
+
+        if address is not None or cores is not None:
+            raise ValueError("this program is connected to Ray already: give no address or cores")
+        return train_all(folder, plan, progress, may_grow=True)
+    with ray_variables(address) as variables:
+        driver = functools.partial(_drive, folder, plan, address, cores)
+        return call_in_subprocess(driver, variables, progress)
 
 
 @contextlib.contextmanager
@@ -53,37 +77,24 @@ def ray_variables(address: str | None) -> Iterator[dict[str, str]]:
         }
 
 
-@contextlib.contextmanager
-def ray_session(address: str | None, cores: int | None) -> Iterator[None]:
-    """A connection to the cluster at `address`, or to a new local Ray. SIGTERM acts as Ctrl-C."""
+def _drive(
+    folder: Path, plan: Plan, address: str | None, cores: int | None, progress: Progress
+) -> dict[Path, str]:
     import ray
 
-    try:
-        if address is None:
+    from gfbf_env.sweeps.tasks import one_line, train_all
+
+    own: dict = {"num_cpus": cores, "resources": dict(NO_TPU), "include_dashboard": False}
+    with contextlib.ExitStack() as stack:
+        stack.callback(ray.shutdown)
+        try:
             # "local" also overrules RAY_ADDRESS.
-            ray.init(
-                "local",
-                num_cpus=cores,
-                resources=dict(NO_TPU),
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-            )
-        else:
-            _join(address)
+            ray.init(address or "local", logging_level=logging.ERROR, **({} if address else own))
+        except (ConnectionError, RuntimeError) as error:
+            wanted = f"join the Ray cluster at {brief(address)}" if address else "start Ray"
+            raise ValueError(f"cannot {wanted}: {one_line(error)}") from None
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # ray.init sets its own
-        yield
-    finally:
-        ray.shutdown()
-
-
-def _join(address: str) -> None:
-    import ray
-
-    try:
-        ray.init(address, logging_level=logging.ERROR)
-    except (ConnectionError, RuntimeError) as error:
-        reason = " ".join(str(error).split())[:300]
-        raise ValueError(f"cannot join the Ray cluster at {brief(address)}: {reason}") from None
+        return train_all(folder, plan, progress, may_grow=address is not None)
 
 
 def _reachable_host(address: str) -> str | None:
@@ -92,13 +103,11 @@ def _reachable_host(address: str) -> str | None:
         return None
     try:
         parts = urlsplit(f"//{address}")
-        host, port = parts.hostname, parts.port
+        if not (parts.hostname and parts.port):
+            raise ValueError
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
     except ValueError:
-        host = port = None
-    if not host or not port:
-        raise ValueError(f"a Ray address is HOST:PORT or auto, not {brief(address)}")
-    try:
-        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+        raise ValueError(f"a Ray address is HOST:PORT or auto, not {brief(address)}") from None
     except OSError as error:
         raise ValueError(f"no Ray cluster answers at {brief(address)}: {error}") from None
-    return host
+    return parts.hostname

@@ -9,18 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import JsonValue
-from scipy.special import stdtrit
 
 from gfbf_env.arena.evaluation import evaluate
+from gfbf_env.arena.intervals import margin
 from gfbf_env.arena.reports.documents import ReportTable, span, to_csv, to_json
 from gfbf_env.bots.loading import BOT_FILE
 from gfbf_env.learn import folders
 from gfbf_env.support.files import write_atomically
 from gfbf_env.support.version import ENV_VERSION, __version__
-from gfbf_env.sweeps.folders import RESULT_FILES, Job
+from gfbf_env.sweeps.folders import RESULT_FILES, Job, read_score
 from gfbf_env.sweeps.plans import SWEEP_FORMAT
 
-_AGAINST_HEURISTIC = ("mean_return", "win_rate")
 _VERSIONS = {"env_version": ENV_VERSION, "package_version": __version__}
 
 
@@ -68,30 +67,18 @@ def estimate(samples: Sequence[float]) -> Estimate:
     mean, count = statistics.fmean(samples), len(samples)
     if count < 2:
         return Estimate(mean, None, count)
-    margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(samples) / math.sqrt(count)
-    return Estimate(mean, (mean - margin, mean + margin), count)
-
-
-def read_score(run: Path) -> dict[str, float] | None:
-    """The score against `heuristic`, which a run writes last. None if it is absent or damaged."""
-    try:
-        score = json.loads((run / folders.SCORE_FILE).read_bytes())
-        return {name: float(score[name]) for name in _AGAINST_HEURISTIC}
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+    half = margin(statistics.variance(samples), count)
+    return Estimate(mean, (mean - half, mean + half), count)
 
 
 def collect(folder: Path, jobs: Sequence[Job], errors: Mapping[Path, str]) -> Sweep:
     """`errors` are by the run's folder."""
     runs = [_read_run(job, errors.get(job.folder)) for job in jobs]
-    samples: dict[str, dict[str, list[float]]] = {run.variant: {} for run in runs}
-    for run in runs:
-        for metric, value in run.figures.items():
-            samples[run.variant].setdefault(metric, []).append(value)
-    table = {
-        variant: {metric: estimate(values) for metric, values in metrics.items()}
-        for variant, metrics in samples.items()
-    }
+    table: dict[str, dict[str, Estimate]] = {}
+    for variant in dict.fromkeys(job.variant for job in jobs):
+        own = [run.figures for run in runs if run.variant == variant]
+        names = dict.fromkeys(name for figures in own for name in figures)
+        table[variant] = {key: estimate([run[key] for run in own if key in run]) for key in names}
     return Sweep(folder, table, runs)
 
 
@@ -116,12 +103,10 @@ def summary_table(result: Sweep) -> ReportTable:
 
 
 def _read_run(job: Job, error: str | None) -> SweepRun:
-    metrics: dict[str, float] = {}
     try:
-        if error is None:
-            metrics = _final_score(job) | _last_scores(job.folder)
+        metrics = {} if error else _final_score(job) | _last_scores(job.folder)
     except ValueError as failure:
-        error = str(failure)
+        metrics, error = {}, str(failure)
     return SweepRun(job.variant, job.config.seed, job.folder, job.config.rules.id, metrics, error)
 
 
@@ -133,7 +118,7 @@ def _final_score(job: Job) -> dict[str, float]:
     if not bot.exists():
         return saved
     score = evaluate(bot, games=config.eval_games, seed=config.seed, rules=config.rules)
-    return {name: getattr(score, name) for name in _AGAINST_HEURISTIC}
+    return {name: getattr(score, name) for name in saved}
 
 
 def _last_scores(run: Path) -> dict[str, float]:

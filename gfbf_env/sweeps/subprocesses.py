@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import IO, TypeVar
 
 from gfbf_env.support.progress import Progress
@@ -37,14 +37,15 @@ def call_in_subprocess(
     """
     environment = {**os.environ, **variables, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     command, pipe = [sys.executable, "-P", "-c", _PROGRAM], subprocess.PIPE
-    with (
-        _sigterm_as_interrupt(),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as child,
-    ):
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment)
+        stack.callback(_stop, stack.enter_context(child))
         assert child.stdin and child.stdout
-        try:
-            with contextlib.suppress(BrokenPipeError):  # a dead child is reported below
-                _send(child.stdin, function)
+        _send(child.stdin, function)
+        with contextlib.suppress(EOFError):
             while True:
                 match pickle.load(child.stdout):
                     case "progress", done, total if progress:
@@ -55,10 +56,6 @@ def call_in_subprocess(
                         raise error
                     case "result", result:
                         return result
-        except EOFError:
-            pass
-        finally:
-            _stop(child)
     raise ChildProcessError(f"the sweep's driver process ended with code {child.returncode}")
 
 
@@ -66,27 +63,23 @@ def serve() -> None:
     """The child's main function."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what it prints must not mix with its replies
-
-    def reply(*message: object) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            _send(replies, message)
-
-    warnings.showwarning = lambda message, *_, **__: reply("warning", message)
+    warnings.showwarning = lambda message, *_, **__: _send(replies, ("warning", message))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         function = pickle.load(sys.stdin.buffer)
         threading.Thread(target=_interrupt_at_end_of_input, daemon=True).start()
-        outcome = "result", function(lambda done, total: reply("progress", done, total))
+        outcome = "result", function(lambda *counts: _send(replies, ("progress", *counts)))
     except (ValueError, OSError, KeyboardInterrupt) as error:
         outcome = "error", error
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # nothing is left to interrupt
-    reply(*outcome)
+    _send(replies, outcome)
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
+    with contextlib.suppress(BrokenPipeError):  # reading shows that the other process has ended
+        pipe.write(pickle.dumps(message))
+        pipe.flush()
 
 
 def _interrupt_at_end_of_input() -> None:
@@ -101,12 +94,3 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
         child.terminate()
         child.wait()
         raise
-
-
-@contextlib.contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            stack.callback(signal.signal, signal.SIGTERM, before)
-        yield

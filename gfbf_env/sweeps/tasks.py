@@ -1,11 +1,10 @@
 """Training a sweep's runs as Ray tasks, and starting again those whose worker is lost."""
 
 import collections
-import contextlib
-import secrets
 import socket
+import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import ray
@@ -19,7 +18,8 @@ from gfbf_env.support.files import write_atomically
 from gfbf_env.support.locks import lock_folder
 from gfbf_env.support.progress import Progress
 from gfbf_env.support.version import __version__
-from gfbf_env.sweeps.folders import Job
+from gfbf_env.sweeps.folders import Job, unfinished_jobs, write_plan
+from gfbf_env.sweeps.plans import Plan
 
 MAX_CRASHES = 4  # from one checkpoint; a run that keeps getting further is never given up
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -43,7 +43,7 @@ def train_run(folder: Path, config_text: str, marker: Path, version: str) -> str
             write_atomically(folder / folders.CONFIG_FILE, config_text.encode())
             train_in(folder, folders.read_run_config(folder), None)
     except Exception as error:
-        return f"{type(error).__name__}: {_one_line(error)}"
+        return f"{type(error).__name__}: {one_line(error)}"
     return None
 
 
@@ -52,7 +52,7 @@ def train_last_run(folder: Path, config_text: str, marker: Path, version: str) -
     return train_run(folder, config_text, marker, version)
 
 
-def why_no_room(jobs: Sequence[Job]) -> str | None:
+def _why_no_room(jobs: Iterable[Job]) -> str | None:
     """Why some run fits on none of the nodes that are up now."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     for job in jobs:
@@ -62,14 +62,24 @@ def why_no_room(jobs: Sequence[Job]) -> str | None:
     return None
 
 
-def train_all(folder: Path, jobs: Sequence[Job], progress: Progress | None) -> dict[Path, str]:
-    """Train every run to its end. Returns the errors of those that failed, by their folders."""
-    with _marker(folder) as marker:
-        tasks = _Tasks(marker)
+def train_all(
+    folder: Path, plan: Plan, progress: Progress | None, may_grow: bool
+) -> dict[Path, str]:
+    """Train every run to its end. Returns the errors of those that failed, by their folders.
+
+    A run that fits on no node waits for one if the cluster `may_grow`, and is refused if not.
+    """
+    jobs = unfinished_jobs(folder, plan)
+    if not may_grow and (reason := _why_no_room(jobs)):
+        raise ValueError(reason)
+    write_plan(folder, plan)
+    total = sum(job.config.moves for job in jobs)
+    # A new file, which only a node that shares the folder can see: an old copy will not do.
+    with tempfile.NamedTemporaryFile(prefix=".shared-", dir=folder.absolute()) as marker:
+        tasks = _Tasks(Path(marker.name))
         try:
             for job in jobs:
                 tasks.start(job)
-            total = sum(job.config.moves for job in jobs)
             while tasks.running:
                 tasks.wait()
                 if progress:
@@ -102,7 +112,7 @@ class _Tasks:
         ended, _ = ray.wait(list(self.running), timeout=_SECONDS_BETWEEN_REPORTS)
         for task in ended:
             self._collect(task, self.running.pop(task))
-        before, self._waiting_for = self._waiting_for, why_no_room(list(self.running.values()))
+        before, self._waiting_for = self._waiting_for, _why_no_room(self.running.values())
         if self._waiting_for and not before:
             warnings.warn(f"{self._waiting_for}: waiting for one to join", stacklevel=1)
 
@@ -118,34 +128,20 @@ class _Tasks:
             error = ray.get(task)
         except RayError as failure:
             # A worker that is told to end, as on a node that is taken back, counts as cancelled.
-            if isinstance(failure, RayTaskError) and not isinstance(
-                failure.cause, TaskCancelledError
-            ):
-                raise ValueError(f"the cluster cannot train: {_one_line(failure.cause)}") from None
-            error = self._start_again(job, failure)
+            cause = failure.cause if isinstance(failure, RayTaskError) else None
+            if not isinstance(cause, TaskCancelledError | None):
+                raise ValueError(f"the cluster cannot train: {one_line(cause)}") from None
+            moves = _saved_moves(job)
+            self._crashes[job.folder, moves] += 1
+            if self._crashes[job.folder, moves] < MAX_CRASHES:
+                message = f"{job} lost its worker, and goes on from {moves:,} moves"
+                warnings.warn(message, stacklevel=1)
+                self.start(job)
+                return
+            error = f"lost its worker {MAX_CRASHES} times at {moves:,} moves: {one_line(failure)}"
         if error:
             self.errors[job.folder] = error
             warnings.warn(f"{job} failed: {error}", stacklevel=1)
-
-    def _start_again(self, job: Job, failure: RayError) -> str | None:
-        moves = _saved_moves(job)
-        self._crashes[job.folder, moves] += 1
-        if self._crashes[job.folder, moves] >= MAX_CRASHES:
-            return f"lost its worker {MAX_CRASHES} times at {moves:,} moves: {_one_line(failure)}"
-        warnings.warn(f"{job} lost its worker, and goes on from {moves:,} moves", stacklevel=1)
-        self.start(job)
-        return None
-
-
-@contextlib.contextmanager
-def _marker(folder: Path) -> Iterator[Path]:
-    """A new file, which only a node that shares the folder can see: an old copy will not do."""
-    marker = folder.absolute() / f".shared-{secrets.token_hex(8)}"
-    marker.touch()
-    try:
-        yield marker
-    finally:
-        marker.unlink(missing_ok=True)
 
 
 def _saved_moves(job: Job) -> int:
@@ -157,5 +153,5 @@ def _gpus(config: RunConfig) -> int:
     return int(config.device.startswith("cuda"))
 
 
-def _one_line(error: object) -> str:
+def one_line(error: object) -> str:
     return " ".join(str(error).split())[:_LONGEST_ERROR]

@@ -69,8 +69,12 @@ def test_the_record_is_right_after_the_batch_has_shrunk(monkeypatch):
             self.patience = 0 if shrunk else 10**9
             return super().probabilities(observations, masks)
 
-    shrunk, keep, bot = [], lanes._PastMoves.keep, LateFussy()
-    monkeypatch.setattr(lanes._PastMoves, "keep", lambda *given: shrunk.append(keep(*given)))
+    def keep_places(batch, places, level):
+        shrunk.extend(places if len(places) < 400 else ())
+        return keep(batch, places, level)
+
+    shrunk, keep, bot = [], lanes.keep_places, LateFussy()
+    monkeypatch.setattr(lanes, "keep_places", keep_places)
     with pytest.raises(BotError) as caught:
         evaluate(bot, "bluffer", games=400, **SAD)
     assert shrunk
@@ -78,6 +82,7 @@ def test_the_record_is_right_after_the_batch_has_shrunk(monkeypatch):
 
 
 def test_the_record_is_right_in_a_place_that_earlier_games_used(monkeypatch):
+    monkeypatch.setattr(lanes, "_BYTES_OF_PAST_MOVES", 4 * 100)  # so that the ring wraps round
     monkeypatch.setattr(matches, "GAMES_AT_ONCE", 4)
     bot, reports = Fussy(patience=400), []
     with pytest.raises(BotError) as caught:

@@ -9,7 +9,7 @@ import pytest
 from paths import FORMATS
 
 from gfbf_env import Rules, evaluate, tournament
-from gfbf_env.arena import payoff_tensor, tournaments
+from gfbf_env.arena import seatings, tournaments
 from gfbf_env.cli.main import main
 
 BOTS = ["always-flip", "random", "honest", "bluffer"]
@@ -18,13 +18,13 @@ BOTS = ["always-flip", "random", "honest", "bluffer"]
 @pytest.fixture
 def matches(monkeypatch):
     """The names in each pairing that is played."""
-    played, real = [], tournaments.play_rotations
+    played, real = [], tournaments.play_games
 
-    def noting(bots, *arguments):
-        played.append([bot.name for bot in bots])
-        return real(bots, *arguments)
+    def noting(bots, *arguments, **keywords):
+        played.extend([[bot.name for bot in bots]] * (len(bots) == 2))
+        return real(bots, *arguments, **keywords)
 
-    monkeypatch.setattr(tournaments, "play_rotations", noting)
+    monkeypatch.setattr(tournaments, "play_games", noting)
     return played
 
 
@@ -104,7 +104,7 @@ def test_a_saved_tensor_grows_too(tmp_path, capsys):
 
 
 def test_too_large_a_tensor_is_refused():
-    assert len(payoff_tensor.distinct_lineups(2, 4)) == 4
+    assert len(seatings.distinct_lineups(2, 4)) == 4
     with pytest.raises(ValueError, match="32,768 lineups, and the limit is 20,000"):
         tournament(["random"] * 8, num_players=5, payoff_tensor=True)
 

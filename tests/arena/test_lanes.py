@@ -13,7 +13,8 @@ def play(names, threads):
     lineups = np.random.default_rng(0).integers(2, size=(GAMES, 4))
     bots = [load_bot(name, rules=RULES) for name in names]
     deals = np.arange(GAMES, dtype=np.uint64)
-    return matches.play_games(bots, lineups, deals, RULES, 0, threads=threads, record=GAMES)
+    played = matches.play_games(bots, lineups, deals, RULES, 0, threads=threads, record=GAMES)
+    return {name: getattr(played, name) for name in ("returns", "cut_off", "actions")}
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +38,6 @@ def test_a_cached_match_is_the_same_on_any_threads_and_its_games_are_real(monkey
     for game in range(0, GAMES, 25):
         single = env(rules=RULES)
         single.reset(seed=game)
-        for action in one.actions[game]:
+        for action in one["actions"][game]:
             single.step(action)
-        assert list(single.rewards.values()) == pytest.approx(one.returns[game].tolist())
+        assert list(single.rewards.values()) == pytest.approx(one["returns"][game].tolist())

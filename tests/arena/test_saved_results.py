@@ -7,7 +7,7 @@ import pytest
 from paths import FORMATS
 
 from gfbf_env import BotError, benchmark, evaluate, load_record, mixture, text_bot, tournament
-from gfbf_env.arena.mixed_tables import draw_lineups
+from gfbf_env.arena.seatings import mixed_tables
 from gfbf_env.bots.population import STYLES
 
 SHORT = {"games": 6, "num_players": 3, "goods_to_win": 2, "max_rounds": 8}
@@ -88,7 +88,7 @@ def test_more_games_begin_with_the_same_games(tmp_path):
         return [load_record(file) for file in sorted(out.iterdir())]
 
     assert first_games(12) == first_games(30)
-    assert (draw_lineups(5, 3, 20, seed=0)[:7] == draw_lineups(5, 3, 7, seed=0)).all()
+    assert (mixed_tables(5, 3, 20, seed=0)[:7] == mixed_tables(5, 3, 7, seed=0)).all()
 
 
 @pytest.mark.parametrize("name", ["tournament", "scorecard"])

@@ -5,7 +5,6 @@ import pytest
 from paths import FORMATS
 
 from gfbf_env import BotError, Rules, benchmark, evaluate
-from gfbf_env.arena import habits
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.population import STYLES
 from gfbf_env.cli.main import main
@@ -32,8 +31,7 @@ def test_scores_are_evaluates_and_exploitability_is_the_open_decks():
     assert (two.exploitability, two.exploitability_rules_id) == (exact, rules.id)
 
 
-def test_habits_are_those_of_the_scored_bot(monkeypatch):
-    monkeypatch.setattr(habits, "_ROWS_AT_ONCE", 500)
+def test_habits_are_those_of_the_scored_bot():
     options = {"num_players": 3, "games": 400, "max_rounds": 3, "deck": (12, 12), "hand_size": 8}
     counted = benchmark("bluffer", **options).by_players[3].habits
     # In three rounds each seat owns once, unless the game is won first.

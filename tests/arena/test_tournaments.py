@@ -9,7 +9,7 @@ from paths import FORMATS
 
 from gfbf_env import BotError, Rules, __version__, evaluate, load_bot, tournament
 from gfbf_env.arena import matches, tournaments
-from gfbf_env.arena.mixed_tables import draw_lineups
+from gfbf_env.arena.seatings import mixed_tables
 from gfbf_env.cli.main import main
 
 TRIO = ["always-flip", "random", "always-pass"]
@@ -55,14 +55,14 @@ def read_csv(path):
 @pytest.fixture
 def played(monkeypatch):
     """The pairs that tournaments have played."""
-    pairs, play = [], tournaments.play_rotations
+    pairs, play = [], tournaments.play_games
 
-    def watch(bots, *arguments):
-        score = play(bots, *arguments)
-        pairs.append([bot.name for bot in bots])
+    def watch(bots, *arguments, **keywords):
+        score = play(bots, *arguments, **keywords)
+        pairs.extend([[bot.name for bot in bots]] * (len(bots) == 2))
         return score
 
-    monkeypatch.setattr(tournaments, "play_rotations", watch)
+    monkeypatch.setattr(tournaments, "play_games", watch)
     return pairs
 
 
@@ -90,7 +90,7 @@ def test_two_players_get_a_mirrored_matrix_and_both_ratings():
 @pytest.mark.parametrize("players", [3, 4, 5])
 @pytest.mark.parametrize("bots", [2, 4, 7])
 def test_at_mixed_tables_every_bot_has_every_seat_of_every_deal(bots, players):
-    lineups = draw_lineups(bots, players, 20_000, seed=0)
+    lineups = mixed_tables(bots, players, 20_000, seed=0)
     seated = (lineups[..., None] == np.arange(bots)).sum(axis=1)  # [deals, seats, bots]
     assert seated.min() >= 1
     assert (seated == seated[:, :1]).all()
@@ -135,7 +135,7 @@ def test_a_bot_with_memory_takes_part_and_resumes(tmp_path, played):
     result = tournament([Eager(), "always-pass"], **options)
     assert result.ratings["Eager"] > 0
     assert tournament([Eager(), "always-pass"], **options) == result
-    assert len(played) == 2
+    assert len(played) == 3  # the mixed tables too
 
 
 @pytest.mark.parametrize("fault", [lambda masks: masks * np.nan, lambda masks: 1 / 0])

@@ -85,7 +85,8 @@ def test_act_says_what_an_observation_is(game, positions):
         ("solver", {"num_players": 2, "open_deck": True}),
     ],
 )
-def test_a_loaded_bot_plays_as_its_name_under_other_rules(name, rules, positions):
+def test_a_loaded_bot_plays_as_its_name_under_other_rules(name, rules):
+    positions = gfbf_env.BatchEnv(16, seed=0, **rules).reset()[:2]
     bot, match = renamed(load_bot(name), "mine"), {"games": 100, **rules}
     before, wanted = bot.probabilities(*positions), evaluate(name, name, **match)
     score = evaluate(bot, name, **match)

@@ -1,14 +1,16 @@
 import numpy as np
 
-from gfbf_env import load_bot
-from gfbf_env.bots.seats import SeatedBots, rows_by_actor
-from gfbf_env.bots.uniform import RandomBot
+from gfbf_env import BatchEnv, load_bot
+from gfbf_env.bots.population import RandomBot
+from gfbf_env.bots.seats import SeatedBots
 from gfbf_env.engine.layout import SIZES
 
 
-def test_rows_are_grouped_in_the_actors_order_without_the_idle():
-    groups = rows_by_actor(np.array([2, -1, 0, 2]), 3)
-    assert [(actor, rows.tolist()) for actor, rows in groups] == [(0, [2]), (2, [0, 3])]
+def test_rows_are_grouped_in_the_bots_order_without_the_idle():
+    rows, masks = BatchEnv(4, seed=0).reset()[:2]
+    seated = SeatedBots([load_bot(RandomBot())] * 3, 4, 4)
+    answers = seated.ask(np.array([2, -1, 0, 2]), np.zeros(4, int), rows, masks)
+    assert [asked.tolist() for asked, _ in answers] == [[2], [0, 3]]
 
 
 def test_only_a_pure_bot_is_spared_its_forced_moves():

@@ -7,8 +7,10 @@ drawn from it.
 import numpy as np
 
 from gfbf_env import Rules, load_bot
-from gfbf_env.arena.evaluation import play_rotations, return_interval
-from gfbf_env.arena.mixed_tables import play_mixed_tables
+from gfbf_env.arena.evaluation import deal_seeds, play_rotations
+from gfbf_env.arena.intervals import return_interval
+from gfbf_env.arena.matches import play_games
+from gfbf_env.arena.seatings import mixed_tables
 
 DEALS, TRIALS, GAMES = 20_000, 10_000, (40, 400, 2000)
 MATCHES = [
@@ -38,5 +40,8 @@ if __name__ == "__main__":
         bots = [load_bot(name, rules=rules) for name in names]
         by_deal = play_rotations(bots, DEALS, rules, 0, None, None).by_deal
         show("`{}` against `{}`".format(*names), by_deal, rules)
-    by_bot = play_mixed_tables([*map(load_bot, MIXED)], DEALS, Rules(), 0, 1, None)
-    show(f"`{MIXED[0]}` at mixed tables", by_bot[0], Rules())
+    lineups = mixed_tables(len(MIXED), 4, DEALS, 0)
+    deals = deal_seeds(0, DEALS).repeat(lineups.shape[1])
+    played = play_games([*map(load_bot, MIXED)], lineups.reshape(-1, 4), deals, Rules(), 0)
+    by_deal = played.returns.reshape(lineups.shape).mean(axis=(1, 2), where=lineups == 0)
+    show(f"`{MIXED[0]}` at mixed tables", by_deal, Rules())

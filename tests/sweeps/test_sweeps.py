@@ -14,7 +14,7 @@ from gfbf_env import Rules, evaluate, sweep
 from gfbf_env.bots.champion import FOLDER
 from gfbf_env.cli.main import main
 from gfbf_env.sweeps.folders import RESULT_FILES, list_jobs, write_plan
-from gfbf_env.sweeps.plans import make_plan, parse_axis
+from gfbf_env.sweeps.plans import make_plan, parse_axes
 from gfbf_env.sweeps.results import collect, estimate, write_results
 
 SAMPLE = ROOT / "tests" / "formats" / "sweep-v1.toml"
@@ -97,7 +97,7 @@ def test_the_example_and_the_manual_are_valid():
     ],
 )
 def test_values_to_vary_are_toml_or_bare_strings(text, values):
-    assert parse_axis(text) == ("key", values)
+    assert parse_axes([text, text]) == {"key": values * 2}
 
 
 @pytest.mark.parametrize(
@@ -178,6 +178,12 @@ def test_a_failed_run_is_named_and_left_out_of_the_means():
     rows = [row for row in read_csv(out / "summary.csv") if row["figure"] == "mean_return"]
     assert [row["seeds"] for row in rows] == ["3", "2"]
     assert [float(row["mean"]) for row in rows] == pytest.approx([0.2, 0.6])
+
+
+def test_a_failed_run_makes_the_command_fail_after_its_table(finished, capsys):
+    (finished / "variants/1-ours-hidden-8/seed-3/bot.onnx").write_text("damaged")
+    assert main(["sweep", str(SAMPLE), "--out", str(finished), "--resume"]) == 1
+    assert "7 of 8 runs finished" in capsys.readouterr().out
 
 
 def test_a_name_stays_text_and_inside_the_folder(capsys):

@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import itertools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ VERSIONS = f"{ENV_VERSION}, gfbf_env {__version__}"
 STAMP_COLUMNS = ("rules_id", "env_version", "package_version", "seed")
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+GAIN, LOSS = "#3b82c4", "#e0803a"  # told apart with any colour vision
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
@@ -36,6 +38,7 @@ class ReportTable(NamedTuple):
     note: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    shades: Sequence[Sequence[float]] = ()  # for a heat map: -1 to 1, for each cell but the first
 
 
 def span(interval: Sequence[float]) -> str:
@@ -83,18 +86,19 @@ def escape(text: str) -> str:
     return html.escape(printable(text))
 
 
-def html_section(title: str, note: str, *contents: str) -> str:
-    """`contents` are HTML already."""
-    blocks = "".join(f"<div>{each}</div>\n" for each in contents)
-    return f"<h2>{escape(title)}</h2>\n<p>{escape(note)}</p>\n{blocks}"
-
-
 def html_table(table: ReportTable, *plots: str) -> str:
-    def row(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>\n"
+    """A section of a page. `plots` are HTML already."""
 
-    rows = row("th", table.header) + "".join(row("td", cells) for cells in table.rows)
-    return html_section(table.title, table.note, f"<table>\n{rows}</table>", *plots)
+    def cell(text: str, shade: float) -> str:
+        colour = f"{GAIN if shade > 0 else LOSS}{round(190 * abs(shade)):02x}"
+        return f'<td style="background: {colour}">{escape(text)}</td>'
+
+    rows = ["".join(f"<th>{escape(text)}</th>" for text in table.header)]
+    for texts, shades in zip(table.rows, table.shades or itertools.repeat(()), strict=False):
+        rows.append("".join(map(cell, texts, itertools.chain([0], shades, itertools.repeat(0)))))
+    lines = "".join(f"<tr>{row}</tr>\n" for row in rows)
+    blocks = "".join(f"<div>{each}</div>\n" for each in (f"<table>\n{lines}</table>", *plots))
+    return f"<h2>{escape(table.title)}</h2>\n<p>{escape(table.note)}</p>\n{blocks}"
 
 
 def html_page(title: str, summary: str, sections: Iterable[str]) -> str:

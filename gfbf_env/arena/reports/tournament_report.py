@@ -2,9 +2,11 @@
 
 import itertools
 
+import numpy as np
+
 from gfbf_env.arena.reports import documents
-from gfbf_env.arena.reports.documents import STAMP_COLUMNS, VERSIONS, ReportTable, span
-from gfbf_env.arena.reports.plots import bar_plot, heat_map
+from gfbf_env.arena.reports.documents import STAMP_COLUMNS, VERSIONS, ReportTable
+from gfbf_env.arena.reports.plots import bar_plot
 from gfbf_env.arena.text_usage import describe_usage
 from gfbf_env.arena.tournament_result import Tournament
 from gfbf_env.bots.other_rules import describe_other_rules
@@ -29,52 +31,50 @@ def summary(result: Tournament) -> str:
     )
 
 
-def ratings_table(result: Tournament) -> ReportTable:
-    rows = [[name, *_rating_cells(result, name)] for name in _ranked(result)]
-    if result.rating_intervals:
-        note = "Mean return at mixed tables. Par is 0."
-        return ReportTable("Ratings", note, ["Bot", "Mean return", "95% interval"], rows)
-    note = (
-        "Bradley-Terry is on the Elo scale. The Nash rating is the mean return against the "
-        "mixture of these bots that none of them beats, so the best is 0."
-    )
-    return ReportTable(
-        "Ratings", note, ["Bot", "Bradley-Terry", "Nash rating", "Nash weight"], rows
-    )
+def tables(result: Tournament) -> list[ReportTable]:
+    return [_ratings_table(result), _matrix_table(result)]
 
 
-def matrix_table(result: Tournament) -> ReportTable:
+def _ratings(result: Tournament) -> dict[str, dict[str, float]]:
+    """From the best bot down, by the columns' names in CSV."""
+    rows = {}
+    for name in sorted(result.bots, key=lambda name: -result.ratings[name]):
+        row = rows[name] = {"rating": result.ratings[name]}
+        if result.nash_ratings and result.nash_weights:
+            row.update(nash_rating=result.nash_ratings[name], nash_weight=result.nash_weights[name])
+        if result.rating_intervals:
+            row["low"], row["high"] = result.rating_intervals[name]
+    return rows
+
+
+def _ratings_table(result: Tournament) -> ReportTable:
+    note = "Mean return at mixed tables. Par is 0."
+    columns = {"Mean return": "{rating:+.3f}", "95% interval": "{low:+.3f} to {high:+.3f}"}
+    if result.nash_ratings:
+        note = (
+            "Bradley-Terry is on the Elo scale. The Nash rating is the mean return against the "
+            "mixture of these bots that none of them beats, so the best is 0."
+        )
+        columns = {"Bradley-Terry": "{rating:+.0f}"}
+        columns |= {"Nash rating": "{nash_rating:+.3f}", "Nash weight": "{nash_weight:.1%}"}
+    ranked = _ratings(result).items()
+    rows = [[name, *(cell.format(**row) for cell in columns.values())] for name, row in ranked]
+    return ReportTable("Ratings", note, ["Bot", *columns], rows)
+
+
+def _matrix_table(result: Tournament) -> ReportTable:
     def cell(i: int, j: int) -> str:
         mean, (low, high) = result.matrix[i][j], result.intervals[i][j]
         return "" if i == j else f"{mean:+.3f} ({max(mean - low, high - mean):.3f})"
 
     numbers = range(len(result.bots))
     rows = [[f"{i + 1}. {result.bots[i]}", *(cell(i, j) for j in numbers)] for i in numbers]
-    note = f"{_matrix_meaning(result)} In brackets, the 95% margin."
-    return ReportTable("Cross-play", note, ["Bot", *(f"v {j + 1}" for j in numbers)], rows)
-
-
-def _matrix_meaning(result: Tournament) -> str:
-    others = result.rules.num_players - 1
-    return f"Each row's mean return against {others} x the column's bot."
-
-
-def _ranked(result: Tournament) -> list[str]:
-    return sorted(result.bots, key=lambda name: -result.ratings[name])
-
-
-def _rating_cells(result: Tournament, name: str) -> list[str]:
-    rating, (first, second) = result.ratings[name], _rating_details(result, name)
-    if result.rating_intervals:
-        return [f"{rating:+.3f}", span((first, second))]
-    return [f"{rating:+.0f}", f"{first:+.3f}", f"{second:.1%}"]
-
-
-def _rating_details(result: Tournament, name: str) -> list[float]:
-    """The interval's ends, or else the Nash rating and weight."""
-    if result.rating_intervals:
-        return result.rating_intervals[name]
-    return [each[name] for each in (result.nash_ratings, result.nash_weights) if each]
+    note = (
+        f"Each row's mean return against {result.rules.num_players - 1} x the column's bot. "
+        "In brackets, the 95% margin."
+    )
+    shades = np.divide(result.matrix, np.abs(result.matrix).max() or 1).tolist()
+    return ReportTable("Cross-play", note, ["Bot", *(f"v {j + 1}" for j in numbers)], rows, shades)
 
 
 def _matrix_csv(result: Tournament) -> str:
@@ -90,31 +90,20 @@ def _matrix_csv(result: Tournament) -> str:
 
 
 def _ratings_csv(result: Tournament) -> str:
-    stamp = documents.stamp(result.rules.id, result.seed)
-    details = ["low", "high"] if result.rating_intervals else ["nash_rating", "nash_weight"]
-    rows = []
-    for name in _ranked(result):
-        rating = [result.rating_method, result.ratings[name], *_rating_details(result, name)]
+    stamp, rows = documents.stamp(result.rules.id, result.seed), []
+    for name, row in _ratings(result).items():
         version = documents.label_columns(result.bot_versions, result.other_rules or None, bot=name)
-        rows.append([name, *rating, *stamp, *version.values()])
-    header = ["bot", "rating_method", "rating", *details]
-    return documents.to_csv([*header, *STAMP_COLUMNS, *version], rows)
+        rows.append([name, result.rating_method, *row.values(), *stamp, *version.values()])
+    return documents.to_csv(["bot", "rating_method", *row, *STAMP_COLUMNS, *version], rows)
 
 
 def _page(result: Tournament) -> str:
-    ratings, ranked = ratings_table(result), _ranked(result)
+    (ratings, matrix), ranked = tables(result), _ratings(result)
     in_order = {name: result.ratings[name] for name in ranked}
     plots = [bar_plot(ratings.header[1], in_order, result.rating_intervals)]
     if result.nash_ratings:
         plots.append(bar_plot("Nash rating", {name: result.nash_ratings[name] for name in ranked}))
-    note = f"{_matrix_meaning(result)} Below it, the 95% interval."
-    cross_play = heat_map(result.bots, result.matrix, result.intervals)
     digests = [[name, (digest or "none")[:16]] for name, digest in result.fingerprints.items()]
-    sections = [
-        documents.html_table(ratings, *plots),
-        documents.html_section("Cross-play", note, cross_play),
-        documents.html_table(
-            ReportTable("What played", repr(result.rules), ["Bot", "Fingerprint"], digests)
-        ),
-    ]
+    played = ReportTable("What played", repr(result.rules), ["Bot", "Fingerprint"], digests)
+    sections = [documents.html_table(ratings, *plots), *map(documents.html_table, (matrix, played))]
     return documents.html_page("Good Face Bad Face tournament", summary(result), sections)

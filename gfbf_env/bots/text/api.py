@@ -2,14 +2,15 @@
 
 import math
 import os
-from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
+
+from pydantic import TypeAdapter
 
 from gfbf_env.bots.protocol import PROMPT_KEY, BotError, LoadedBot, Policy
 from gfbf_env.bots.text.calls import Call, CallLog
 from gfbf_env.bots.text.likelihood import LikelihoodPolicy
-from gfbf_env.bots.text.models import Complete, FunctionModel, Model, without_keys
+from gfbf_env.bots.text.models import Complete, FunctionModel, without_keys
 from gfbf_env.bots.text.policy import FALLBACKS, Options, TextPolicy
 from gfbf_env.bots.text.prompt import PROMPT_VERSION
 from gfbf_env.rules import RuleOptions, resolve_rules
@@ -23,25 +24,9 @@ from gfbf_env.support.checks import (
 )
 from gfbf_env.support.files import AnyPath, as_path
 
-if TYPE_CHECKING:
-    from gfbf_env.bots.text.local import LocalModel
-
 MAX_RETRIES, MAX_IN_FLIGHT = 100, 1024
 # The replies of stopped matches outlive a bot that was given by its name.
 _KEPT: dict[object, dict[str, Call]] = {}
-# How each option is read from a name such as "openai:MODEL?temperature=0&retries=1".
-_OPTIONS: dict[str, Callable[[str], object]] = {
-    "retries": int,
-    "in_flight": int,
-    "transcript": str,
-    "fallback": str,
-    **dict.fromkeys(
-        ("likelihood", "same_model"), lambda text: bool(["false", "true", ""].index(text.lower()))
-    ),
-    "temperature": float,
-    "max_tokens": int,
-    "timeout": float,
-}
 
 
 def text_bot(
@@ -67,7 +52,7 @@ def text_bot(
     none that is there is made again. `same_model` is your word that this model made those calls.
     With `likelihood`, an "hf:" model scores every legal answer instead of writing.
     """
-    resolve_rules(rule_options, ("name", *_OPTIONS))
+    resolve_rules(rule_options, list(text_bot.__kwdefaults__ or ()))
     retries = check_integer("retries", retries, 0, MAX_RETRIES)
     in_flight = check_integer("in_flight", in_flight, 1, MAX_IN_FLIGHT)
     check_choice("fallback", fallback, FALLBACKS)
@@ -86,7 +71,7 @@ def text_bot(
     if check_flag("likelihood", likelihood):
         if kind != "hf" or settings or path:
             raise ValueError("likelihood needs an 'hf:' model, with no transcript or settings")
-        policy, label = LikelihoodPolicy(_local(model_name, {})), f"{complete}?likelihood"
+        policy, label = LikelihoodPolicy(_model(complete, name, {})), f"{complete}?likelihood"
     else:
         # A timeout changes no reply, so a match may go on with another.
         query = "&".join(f"{key}={value:g}" for key, value in settings.items() if key != "timeout")
@@ -101,13 +86,16 @@ def text_bot(
 
 
 def named_text_bot(name: str) -> LoadedBot:
+    """From a name such as "openai:MODEL?temperature=0&retries=1&same_model"."""
     model, _, query = name.partition("?")
+    valid = [key for key in text_bot.__kwdefaults__ or () if key != "name"]
     options: dict[str, Any] = {}
     for key, _, text in (each.partition("=") for each in query.split("&") if each):
-        if key not in _OPTIONS:
-            raise BotError(without_keys(unknown("option of a text bot", key, _OPTIONS)))
+        if key not in valid:
+            raise BotError(without_keys(unknown("option of a text bot", key, valid)))
+        kind = text_bot.__annotations__[key]
         try:
-            options[key] = _OPTIONS[key](text)
+            options[key] = TypeAdapter(kind).validate_python(text or kind is bool or "")
         except ValueError:
             raise BotError(f"the option {key} cannot be {brief(text)}") from None
     return text_bot(model, **options)
@@ -125,7 +113,7 @@ def _settings(temperature: object, max_tokens: object, timeout: object) -> dict[
     return settings
 
 
-def _model(complete: Complete | str, name: str | None, settings: dict[str, float]) -> Model:
+def _model(complete: Complete | str, name: str | None, settings: dict[str, float]) -> Any:
     if callable(complete):
         if settings:
             raise ValueError(f"{', '.join(settings)} cannot be passed to a function: set it there")
@@ -134,15 +122,11 @@ def _model(complete: Complete | str, name: str | None, settings: dict[str, float
     if kind == "hf":
         if "timeout" in settings:
             raise ValueError("timeout is for an 'openai:' model")
-        return _local(name, settings)
+        require_extra("text", "an hf: bot", "torch", "transformers")
+        from gfbf_env.bots.text.local import LocalModel
+
+        return LocalModel(name, settings)
     require_extra("text", "an openai: bot", "openai")
     from gfbf_env.bots.text.server import ServerModel
 
     return ServerModel(name, settings)
-
-
-def _local(name: str, settings: dict[str, float]) -> "LocalModel":
-    require_extra("text", "an hf: bot", "torch", "transformers")
-    from gfbf_env.bots.text.local import LocalModel
-
-    return LocalModel(name, settings)

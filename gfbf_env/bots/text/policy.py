@@ -30,25 +30,21 @@ class Options(NamedTuple):
     same_model: bool
 
 
-class Use(NamedTuple):
-    """What a call or a decision adds to the counts. `key` is that of a call."""
-
-    counts: dict[str, int]
-    key: str | None = None
-
-
 def turn_in(env: GoodFaceBadFaceEnv, agent: str) -> Turn:
     return Turn(env._info_state(agent), env._view(agent, reveal=False))
 
 
 class TextPolicy:
-    """`name` is the model's, with the settings that change its replies. `uses` only grows."""
+    """`name` is the model's, with the settings that change its replies.
+
+    `uses` only grows. It has what each call adds to the counts, with its key, and each decision.
+    """
 
     observation = "table"
 
     def __init__(self, model: Model, name: str, options: Options, log: CallLog) -> None:
         self._model, self._name, self.options, self.log = model, name, options, log
-        self.uses: list[Use] = []
+        self.uses: list[tuple[dict[str, int], str | None]] = []
         self._own_mark = secrets.token_hex(16)  # stands for a model that nothing shows
         self._mark: str | None = None
         self._served_by: set[str] = set()
@@ -61,7 +57,7 @@ class TextPolicy:
 
     def usage(self) -> Counter[str]:
         """Its counts since it was made, for an environment or a table, which give no result."""
-        return sum((Counter(use.counts) for use in self.uses), Counter())
+        return sum((Counter(counts) for counts, _ in self.uses), Counter())
 
     def new_player(self, rng: np.random.Generator) -> "_Player":
         return _Player(self, rng)
@@ -82,23 +78,22 @@ class TextPolicy:
         messages = [{"role": "user", "content": turn.prompt()}]
         answer = None
         for _ in range(1 + self.options.retries):
-            reply, use = self._ask(messages, seed)
-            self.uses.append(use)
+            reply, counts = self._ask(messages, seed)
             try:
                 answer = turn.choice.read(reply.text, reply.cut_off)
                 break
             except BadAnswerError as problem:
-                use.counts["bad_answers"] = 1
+                counts["bad_answers"] = 1
                 # Some servers refuse an empty message, and some templates one with reasoning.
                 said = without_reasoning(reply.text) or ""
                 messages.append({"role": "assistant", "content": said if said.strip() else "..."})
                 messages.append({"role": "user", "content": turn.correction(str(problem))})
         failed = int(answer is None)
         forfeits = failed if self.options.fallback == "forfeit" else 0
-        self.uses.append(Use({"decisions": 1, "fallbacks": failed, "forfeits": forfeits}))
+        self.uses.append(({"decisions": 1, "fallbacks": failed, "forfeits": forfeits}, None))
         return answer
 
-    def _ask(self, messages: Messages, seed: int) -> tuple[Reply, Use]:
+    def _ask(self, messages: Messages, seed: int) -> tuple[Reply, dict[str, int]]:
         # The seed is that of one seat in one game, so like positions get replies of their own.
         key, counts = digest(self._name, seed, messages), {"calls": 1, "reused_calls": 1}
 
@@ -111,8 +106,9 @@ class TextPolicy:
         model, reply = self.log.get(key, pay, {**details, "messages": messages})
         if not self.options.same_model and (self.log.transcript or counts["reused_calls"]):
             self._check(model, reply)
-        tokens = {name: getattr(reply, name) for name in ("prompt_tokens", "completion_tokens")}
-        return reply, Use(counts | tokens, key)
+        counts.update(prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens)
+        self.uses.append((counts, key))
+        return reply, counts
 
     def _model_mark(self) -> str:
         with _IDENTIFYING:
