@@ -9,16 +9,7 @@ from typing import Annotated
 
 import typer
 
-from gfbf_env.cli import (
-    exporting,
-    playing,
-    scoring,
-    solving,
-    speed,
-    sweeping,
-    tournaments,
-    training,
-)
+from gfbf_env.cli import playing, scoring, solving, speed, sweeping, tournaments, training
 from gfbf_env.cli.failures import describe_failure
 from gfbf_env.support.checks import MissingExtraError, printable
 from gfbf_env.support.memory import explaining_memory
@@ -28,7 +19,7 @@ USAGE_ERROR, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 # These modules import little until a command runs, so that --help is quick.
-for module in (training, exporting, sweeping, scoring, tournaments, solving, playing, speed):
+for module in (training, sweeping, scoring, tournaments, solving, playing, speed):
     for name, function in module.COMMANDS.items():
         app.command(name)(function)
 

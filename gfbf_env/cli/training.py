@@ -1,4 +1,4 @@
-"""`gfbf train`."""
+"""`gfbf train` and `gfbf export`."""
 
 import shlex
 from pathlib import Path
@@ -12,6 +12,7 @@ from gfbf_env.cli.output import Report, progress_bar, reporting
 from gfbf_env.cli.scoring import describe_score
 from gfbf_env.rules import Rules
 from gfbf_env.support.checks import printable
+from gfbf_env.support.destinations import refuse_existing
 
 Settings = Annotated[
     list[str] | None,
@@ -61,11 +62,9 @@ def train(
 
 
 def _rule_flags(rules: Rules) -> list[str]:
-    flags, standard = ["--players", str(rules.num_players)], Rules(rules.num_players).to_dict()
-    for name, value in rules.to_dict().items():
-        if value == standard[name]:
-            continue
-        flag = name.replace("_", "-")
+    flags = []
+    for name, value in rules.changes().items():
+        flag = name.removeprefix("num_").replace("_", "-")
         if isinstance(value, bool):
             flags.append(f"--{flag}" if value else f"--no-{flag}")
         else:
@@ -74,4 +73,25 @@ def _rule_flags(rules: Rules) -> list[str]:
     return flags
 
 
-COMMANDS = {"train": train}
+@reporting
+@with_rules()
+def export(
+    rule_options: dict[str, Any],
+    source: Annotated[Path, typer.Argument(help="A run's folder, or a model's .zip.")],
+    out: Annotated[Path, typer.Argument(help="The .onnx file to write.")],
+    greedy: Annotated[
+        bool, typer.Option("--greedy", help="Take the best legal action, as a DQN always does.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+) -> Report:
+    """Export a run, or a Stable-Baselines3 model, as one bot file.
+
+    A model's .zip holds the rules that it was made for. If it played others, give them as flags.
+    """
+    if not force:
+        refuse_existing(out, "Choose another name, or add --force")
+    path = gfbf_env.export_bot(source, out, greedy=greedy, **rule_options)
+    return Report({"bot": str(path)}, f"Wrote {printable(str(path))}")
+
+
+COMMANDS = {"train": train, "export": export}

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from gfbf_env.arena.evaluation import Evaluation, evaluate
 from gfbf_env.bots.loading import BOT_FILE, OpponentSource, load_bot
-from gfbf_env.bots.protocol import BotSource
+from gfbf_env.bots.protocol import MAX_STATE_SIZE, BotSource
+from gfbf_env.engine.layout import check_level
 from gfbf_env.learn import folders
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.common.hooks import NO_HOOKS, Callback, Hooks, RewardShaper
 from gfbf_env.learn.config import load_config
 from gfbf_env.rollouts.collector import load_opponents
-from gfbf_env.support.checks import check_flag, require_extra
+from gfbf_env.rules import resolve_rules
+from gfbf_env.support.checks import brief, check_flag, check_integer, require_extra
 from gfbf_env.support.files import AnyPath, write_atomically
 from gfbf_env.support.memory import explaining_memory
 from gfbf_env.support.progress import Progress, check_progress
@@ -39,13 +41,8 @@ class TrainingRun:
 
     def to_dict(self) -> dict[str, Any]:
         """The run as JSON data, which is what `gfbf train --json` prints."""
-        return {
-            "out": str(self.out),
-            "bot": str(self.bot),
-            "moves": self.moves,
-            "seconds": self.seconds,
-            "score": self.score.to_dict(),
-        }
+        files = {"out": str(self.out), "bot": str(self.bot)}
+        return vars(self) | files | {"score": self.score.to_dict()}
 
 
 def train(
@@ -74,13 +71,14 @@ def train(
     resumes only with hooks that are shown to be the same, unless `same_hooks` is your word for it.
     """
     settings, progress = load_config(config, overrides), check_progress(progress)
-    hooks = Hooks(
-        network,
-        None if opponents is None else load_opponents(opponents, settings.rules),
-        None if start_from is None else load_bot(start_from, rules=settings.rules),
-        shape_rewards,
-        callback,
-    ).checked()
+    for name, function in (("shape_rewards", shape_rewards), ("callback", callback)):
+        if not (function is None or callable(function)):
+            raise ValueError(f"{name} must be a function, not {brief(function)}")
+    if network is not None and start_from is not None:
+        raise ValueError("give network or start_from: a network starts from its own weights")
+    table = None if opponents is None else load_opponents(opponents, settings.rules)
+    first = None if start_from is None else load_bot(start_from, rules=settings.rules)
+    hooks = Hooks(network, table, first, shape_rewards, callback)
     if resume and out is None:
         raise ValueError("--resume needs --out, the folder of the run to continue")
     with folders.claim_folder(out, Path(config).stem) as folder:
@@ -145,19 +143,38 @@ def export_bot(
     require_extra("train", "Exporting", *_NEEDS)
     if not isinstance(path, str | os.PathLike) or Path(path).suffix.lower() != ".onnx":
         raise ValueError(f"a bot file's name ends in .onnx, and {path} does not")
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+    greedy, notes = check_flag("greedy", greedy), _check_notes(training)
+    rules = resolve_rules(rule_options, ("observation", "training", "greedy", "state_size"))
+    size = 0 if state_size is None else check_integer("state_size", state_size, 1, MAX_STATE_SIZE)
+    from torch import nn
+
+    from gfbf_env.learn.export import sb3_models, sb3_zips, writer
+
+    if isinstance(source, nn.Module):
+        sb3_models.refuse_a_part(source, greedy)
+        level = check_level("counts" if observation is None else observation)
+        data = writer.bot_file(source, rules, level, notes, state_size=size, greedy=greedy)
+        write_atomically(path, data)
+    elif size:
+        raise ValueError(f"state_size is for a torch module, not {brief(source)}")
+    elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
         from gfbf_env.learn.runner import export_run
 
         if rule_options or observation or training:
             raise ValueError("a run has its own rules, observation level and training notes")
         if greedy:
             raise ValueError("a run's policy is trained to be sampled, so it has no greedy export")
-        if state_size is not None:
-            raise ValueError("state_size is for a torch module, not a run")
         export_run(Path(source), path)
     else:
-        from gfbf_env.learn.export.sources import file_of
-
-        data = file_of(source, observation, training, greedy, state_size, rule_options)
-        write_atomically(path, data)
+        read: Any = sb3_zips.from_zip if isinstance(source, str | os.PathLike) else sb3_models.read
+        write_atomically(path, read(source).file(observation, notes, greedy, rule_options))
     return Path(path)
+
+
+def _check_notes(training: Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        notes = dict(training or {})
+        json.dumps(notes)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"training must be a dict of JSON data: {error}") from None
+    return notes

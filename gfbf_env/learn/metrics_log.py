@@ -32,7 +32,8 @@ class MetricsLog(contextlib.AbstractContextManager["MetricsLog"]):
 
     def add(self, moves: int, metrics: Metrics) -> None:
         """A callback may have added anything. What is sound is logged, before the rest is named."""
-        sound = {name: float(value) for name, value in metrics.items() if _is_sound(name, value)}
+        named = {name: value for name, value in metrics.items() if isinstance(name, str)}
+        sound = {name: float(value) for name, value in named.items() if isinstance(value, Real)}
         with self._path.open("ab") as file:
             file.write(_as_csv((moves, inert(name), value) for name, value in sound.items()))
         for name, value in sound.items():
@@ -52,10 +53,6 @@ class MetricsLog(contextlib.AbstractContextManager["MetricsLog"]):
         with self._path.open(encoding="utf-8", errors="replace", newline="") as file:
             whole = [row for row in csv.reader(file) if len(row) == len(_HEADER)]
         return [row for row in whole if row[0].isdecimal()]
-
-
-def _is_sound(name: object, value: object) -> bool:
-    return isinstance(name, str) and isinstance(value, Real)
 
 
 def _as_csv(rows: Iterable[Sequence[object]]) -> bytes:

@@ -13,16 +13,15 @@ class Algorithm(NamedTuple):
 
     config: str  # a subclass of RunConfig, which must import without torch
     trainer: str  # called with that config, it gives a Trainer
-    takes_hooks: bool = False  # whether a user's Hooks may be its second argument
 
 
-def _in_folder(folder: str, config: str, trainer: str, takes_hooks: bool = False) -> Algorithm:
+def _in_folder(folder: str, config: str, trainer: str) -> Algorithm:
     package = f"{__package__}.{folder}"
-    return Algorithm(f"{package}.config:{config}", f"{package}.{trainer}", takes_hooks)
+    return Algorithm(f"{package}.config:{config}", f"{package}.{trainer}")
 
 
 ALGORITHMS = {
-    "ppo": _in_folder("ppo", "PPOConfig", "stages:make_trainer", takes_hooks=True),
+    "ppo": _in_folder("ppo", "PPOConfig", "stages:make_trainer"),
     "maskable_ppo": _in_folder("maskable_ppo", "MaskablePPOConfig", "trainer:MaskablePPOTrainer"),
     "descent": _in_folder("descent", "DescentConfig", "trainer:DescentTrainer"),
     "qpg": _in_folder("qpg", "QPGConfig", "trainer:QPGTrainer"),
@@ -37,12 +36,11 @@ def config_class(algorithm: str) -> type[RunConfig]:
 
 
 def make_trainer(config: RunConfig, hooks: Hooks = NO_HOOKS) -> Trainer:
-    algorithm = ALGORITHMS[config.algorithm]
-    if not hooks.for_trainer():
-        return pkgutil.resolve_name(algorithm.trainer)(config)
-    if not algorithm.takes_hooks:
-        able = " or ".join(repr(name) for name, each in ALGORITHMS.items() if each.takes_hooks)
-        raise ValueError(
-            f"{hooks.for_trainer()[0]} needs algorithm = {able}, not {config.algorithm!r}"
-        )
-    return pkgutil.resolve_name(algorithm.trainer)(config, hooks)
+    """Only the default algorithm takes the hooks that change what is learned."""
+    make = pkgutil.resolve_name(ALGORITHMS[config.algorithm].trainer)
+    if config.algorithm == DEFAULT_ALGORITHM:
+        return make(config, hooks)
+    for name, hook in hooks._asdict().items():
+        if hook is not None and name != "callback":
+            raise ValueError(f"{name} needs algorithm = 'ppo', not {config.algorithm!r}")
+    return make(config)

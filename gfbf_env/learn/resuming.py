@@ -14,7 +14,7 @@ from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.state import nest, nested
 from gfbf_env.learn.common.trainer import StateDict, Trainer
 from gfbf_env.learn.config import parse_config
-from gfbf_env.learn.export.writer import varied_positions
+from gfbf_env.learn.export.writer import check_positions
 from gfbf_env.rollouts.collector import Collector
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.memory import is_out_of_memory
@@ -101,8 +101,8 @@ def restore(trainer: Trainer, state: StateDict, config: RunConfig, folder: Path)
 
 def _answers(trainer: Trainer, config: RunConfig) -> Array:
     """Two networks can have the same weights, and do different things with them."""
-    positions = varied_positions(config.rules, config.observation)
-    return ModuleBot(trainer.policy(), config.observation).probabilities(*positions[:2])
+    positions = check_positions(config.rules, config.observation)
+    return ModuleBot(trainer.policy(), config.observation).probabilities(*positions)
 
 
 def _are_the_same(saved: Array, given: Array) -> bool:

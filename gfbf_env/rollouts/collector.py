@@ -1,6 +1,6 @@
 """Playing a batch of games, and keeping one bot's decisions."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -44,9 +44,9 @@ class Collector:
         self.num_games = check_integer("num_games", num_games, 1, MAX_GAMES)
         self._seed = check_seed(seed)
         self._level = None if observation is None else check_level(observation)
-        self._privileged = check_flag("privileged", privileged)
+        privileged = check_flag("privileged", privileged)
         BatchEnv(1, rules=self.rules, random_starts=random_starts)  # which checks that share
-        self._random_starts = random_starts
+        self._options: dict[str, Any] = {"random_starts": random_starts, "privileged": privileged}
         self._opponents = [] if opponents is None else [load_opponents(opponents, self.rules)]
         self._games: Games | None = None
 
@@ -70,7 +70,6 @@ class Collector:
                 f"bot {learner.name!r} has a state of another size than the bot that began these "
                 "games. Make a new Collector for it"
             )
-        games.refuse_if_half_changed()
         self._buffer.reserve(steps * self.num_games)
         for _ in range(steps):
             games.move([learner, *self._opponents], {0: self._buffer})
@@ -79,19 +78,13 @@ class Collector:
 
     def _start(self, learner: LoadedBot, level: str) -> Games:
         shape = self.num_games, self.rules.num_players
-        sizes = SIZES[level], learner.state_size, STATE_SIZE * self._privileged
+        sizes = SIZES[level], learner.state_size, STATE_SIZE * self._options["privileged"]
         self._buffer, self._state_sizes = DecisionBuffer(*shape, *sizes), _state_sizes(learner)
         seating = np.zeros(shape, np.int64)
         seating[:, 1:] = len(self._opponents)
+        bots, rotate = [learner, *self._opponents], bool(self._opponents)
         return Games(
-            seating,
-            self.rules,
-            level,
-            self._seed,
-            random_starts=self._random_starts,
-            privileged=self._privileged,
-            bots=[learner, *self._opponents],
-            rotate=bool(self._opponents),
+            seating, self.rules, level, self._seed, **self._options, bots=bots, rotate=rotate
         )
 
 

@@ -90,7 +90,7 @@ class Games:
         rotate: bool = False,
     ) -> None:
         self.seating, self._rotate = seating, rotate
-        self.on_move: Callable[[Moves], None] = _ignore
+        self.on_move: Callable[[Moves], None] | None = None
         levels = [observation, longest_level(bots)] if bots else [observation]
         self._batch = BatchEnv(
             len(seating),
@@ -134,6 +134,11 @@ class Games:
 
         If an actor fails, the games and the bots' states are as if nobody had been asked.
         """
+        if self._half_changed:
+            raise ValueError(
+                "an earlier call was interrupted in the middle of a move, so these games cannot "
+                "go on. Make a new Collector"
+            )
         batch, step, players = self._batch, self._step, self._step.player.copy()
         states = self._states_before_asking(players)
         acting, chosen_by = np.empty_like(players), np.empty_like(players)
@@ -162,7 +167,8 @@ class Games:
             outcome = step.rewards.copy(), done, step.truncated.copy(), self._follow(ended), dealt
             move = Moves(players, chosen_by, actions, *outcome)
             self._states_before = None
-            self.on_move(move)
+            if self.on_move:
+                self.on_move(move)
         return move
 
     @contextlib.contextmanager
@@ -172,17 +178,9 @@ class Games:
         yield
         self._half_changed = False
 
-    def refuse_if_half_changed(self) -> None:
-        if self._half_changed:
-            raise ValueError(
-                "an earlier call was interrupted in the middle of a move, so these games cannot "
-                "go on. Make a new Collector"
-            )
-
     def state_dict(self) -> dict[str, Array]:
-        own = {name: array.copy() for name, array in self._arrays().items()}
         generator = np.array(json.dumps(self._rng.bit_generator.state))
-        return save_games(self._batch) | own | {"generator": generator}
+        return save_games(self._batch) | self._arrays() | {"generator": generator}
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
         self._step = restore_games(self._batch, state)
@@ -264,7 +262,3 @@ def _follow(obs: Array, begun: Array, seats: int, hand_size: int, own: tuple) ->
         for seat in range(seats):
             start = HAND_SIZE.start + seat * HAND_SIZE.width
             dealt[game] &= obs[game, start : start + HAND_SIZE.width].sum() == hand_size
-
-
-def _ignore(_: Moves) -> None:
-    """Not a lambda, so that games can be pickled."""

@@ -84,7 +84,7 @@ def estimate_advantages(
     The result is NaN there, and wherever no later value or ending is known.
     """
     advantages = np.full(len(values), np.nan, np.float32)
-    _estimate(rewards, discounts, next_row, values, float(gae_lambda), values.copy(), advantages)
+    _estimate((rewards, discounts, next_row, values), float(gae_lambda), values.copy(), advantages)
     return advantages
 
 
@@ -98,16 +98,9 @@ def _one_each(name: str, values: ArrayLike, count: int) -> Array:
 
 
 @kernel
-def _estimate(
-    rewards: Array,
-    discounts: Array,
-    next_row: Array,
-    values: Array,
-    gae_lambda: float,
-    returns: Array,
-    advantages: Array,
-) -> None:
+def _estimate(rows: tuple, gae_lambda: float, returns: Array, advantages: Array) -> None:
     """`returns` start as the values, and become the targets for the turns before."""
+    rewards, discounts, next_row, values = rows
     for row in range(len(rewards) - 1, -1, -1):
         target = rewards[row]
         if next_row[row] != NO_ROW:

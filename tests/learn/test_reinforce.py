@@ -15,7 +15,7 @@ from gfbf_env.cli.main import main
 from gfbf_env.learn import registry
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.common.networks import plain_network
-from gfbf_env.learn.common.state import load_parts, nest, nested, save_parts
+from gfbf_env.learn.common.state import Resumable
 from gfbf_env.rollouts.games import FORCED, Games
 
 GAMES, STEPS = 128, 128
@@ -26,9 +26,8 @@ class ReinforceConfig(RunConfig):
     step_size: float = Field(0.01, gt=0)
 
 
-class Reinforce:
+class Reinforce(Resumable):
     def __init__(self, config):
-        self.moves = 0
         sizes = [gfbf_env.engine.layout.SIZES[config.observation], *config.hidden, 7]
         self.network = plain_network(sizes, torch.Generator().manual_seed(config.seed))
         self.adam = torch.optim.Adam(self.network.parameters(), config.step_size)
@@ -61,14 +60,8 @@ class Reinforce:
     def policy(self):
         return self.network
 
-    def state_dict(self):
-        parts = save_parts({"network": self.network, "adam": self.adam})
-        return parts | nest("games", self.games.state_dict()) | {"moves": np.array(self.moves)}
-
-    def load_state_dict(self, state):
-        self.moves = int(state["moves"])
-        load_parts({"network": self.network, "adam": self.adam}, state)
-        self.games.load_state_dict(nested(state, "games"))
+    def parts(self):
+        return {"network": self.network, "adam": self.adam, "games": self.games}
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from gfbf_env.engine.layout import HISTORY_SIZE, SIZES
 from gfbf_env.learn.common.actors import NetworkActor
 from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.config import load_config
-from gfbf_env.learn.export.writer import varied_positions
+from gfbf_env.learn.export.writer import check_positions
 from gfbf_env.learn.registry import make_trainer
 
 SHORT = {"moves": 500_000, "games": 256, "hidden": [32], "threads": 1, "minibatch": 512}
@@ -98,7 +98,7 @@ def test_self_play_starts_from_the_network_that_descent_leaves():
     config = load_config("quick", settings | {"moves": 10**8})
     both, alone = make_trainer(config), make_trainer(config.descent())
     both.update(), alone.update()
-    rows = torch.tensor(varied_positions(rules, "counts").observation).float()
+    rows = torch.tensor(check_positions(rules, "counts")[0]).float()
     expected = alone.policy()(rows[:, : SIZES["table"]])
     assert expected.std(dim=0).max() > 0.005  # far above the tolerance
     torch.testing.assert_close(both.policy()(rows), expected, atol=1e-4, rtol=0)
@@ -164,7 +164,7 @@ def test_a_run_of_release_0_2_with_hooks_continues(hook, tmp_path):
     folder = shutil.copytree(FORMATS / f"run-v1-ppo-{hook}", tmp_path / "run")
     layers = torch.nn.Linear(206, 2), torch.nn.Tanh(), torch.nn.Linear(2, 7)
     hooks = {hook: {"network": torch.nn.Sequential(*layers), "opponents": "random"}[hook]}
-    config, positions = folder / "config.toml", varied_positions(Rules(), "table")[:2]
+    config, positions = folder / "config.toml", check_positions(Rules(), "table")
     old = gfbf_env.load_bot(folder).probabilities(*positions)
     with pytest.raises(ValueError, match="was given hooks"):
         train(config, folder, resume=True)

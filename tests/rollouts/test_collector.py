@@ -10,7 +10,7 @@ from stateful import Always, Counting, ScriptedByViews
 
 import gfbf_env
 from gfbf_env import BatchEnv, BotError, Collector, load_bot, mixture
-from gfbf_env.rollouts.memory import Blocks
+from gfbf_env.rollouts.buffer import Blocks
 
 SHORT = {"num_players": 3, "max_rounds": 9}
 FIELDS = ("observation", "action_mask", "action", "game", "player", "reward", "done", "bot_state")

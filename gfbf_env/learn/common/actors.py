@@ -39,11 +39,15 @@ class NetworkActor(LogitActor):
     ) -> None:
         self.network, self.device, self._precision = network.to(device), device, precision
 
+    def log_policy(self, obs: Array, masks: Array) -> torch.Tensor:
+        """[7, n], for rows that have only the network's columns."""
+        inputs, legal = to_device(self.device, obs, masks)
+        return self.network(inputs.to(self._precision), legal)[0]
+
     @torch.no_grad()
     def logits(self, turn: Turn, games: Array) -> Array:
         seen = pick(turn.obs, games, self.network.columns.obs), turn.masks[games]
-        obs, masks = to_device(self.device, *seen)
-        return self.network(obs.to(self._precision), masks)[0].cpu().numpy().T.copy()
+        return self.log_policy(*seen).cpu().numpy().T.copy()
 
 
 class SparseActor(LogitActor):
@@ -51,15 +55,14 @@ class SparseActor(LogitActor):
 
     def __init__(self, network: PolicyNetwork) -> None:
         self.network = network
-        self._layers = [*network.layers, network.head]
-        self._inference = SparseMLP(numpy_layers(self._layers), network.columns.obs)
+        self._inference = SparseMLP(numpy_layers(network.policy_layers), network.columns.obs)
 
     def logits(self, turn: Turn, games: Array) -> Array:
         return self._inference(turn.obs, games)
 
     def refresh(self) -> None:
         """It plays a copy of the weights, so call this when they change."""
-        self._inference.load(numpy_layers(self._layers))
+        self._inference.load(numpy_layers(self.network.policy_layers))
 
 
 class BotActor:

@@ -3,7 +3,6 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -43,13 +42,6 @@ def write_checkpoint(run: Path, moves: int, arrays: StateDict) -> None:
 
 def read_newest_checkpoint(run: Path) -> StateDict | None:
     """The newest whole checkpoint, or None if the run has not written any."""
-    arrays = next(_whole_checkpoints(run), None)
-    if arrays is None and list_checkpoints(run):
-        raise ValueError(f"every checkpoint in {run / FOLDER} is damaged")
-    return arrays
-
-
-def _whole_checkpoints(run: Path) -> Iterator[StateDict]:
     for file in list_checkpoints(run):
         try:
             with zipfile.ZipFile(file) as archive:
@@ -64,26 +56,23 @@ def _whole_checkpoints(run: Path) -> Iterator[StateDict]:
             warnings.warn(f"passing over the damaged checkpoint {file}: {error}", stacklevel=1)
             continue
         check_format(file, version, CHECKPOINT_FORMAT)
-        yield _from_format_1(arrays) if version == 1 else arrays
+        return _from_format_1(arrays) if version == 1 else arrays
+    if list_checkpoints(run):
+        raise ValueError(f"every checkpoint in {run / FOLDER} is damaged")
+    return None
 
 
 def _from_format_1(arrays: StateDict) -> StateDict:
     """Release 0.2's PPO with hooks had its critic apart, and no past versions or exploiter."""
     if not any(key.startswith("own_network/") for key in arrays):
         return arrays
-    sources = {"magnet": "magnet", "average": "average"}
-    sources |= dict.fromkeys(
-        ["network", "exploiter", *(f"past{i}" for i in range(8))], "own_network"
-    )
+    copies = ["network", "exploiter", *(f"past{i}" for i in range(8))]
+    heirs = {"own_network": copies, "magnet": ["magnet"], "average": ["average"]}
+    heirs["critic"] = [*copies, "magnet", "average"]
     migrated = {f"hooks/{UNRECORDED_HOOKS}": np.array(True)}
     for key, array in arrays.items():
         part, _, name = key.partition("/")
-        if part == "critic":
-            migrated |= {f"{each}/critic.{name}": array for each in sources}
-        elif part in sources.values():
-            migrated |= {
-                f"{each}/policy.{name}": array for each in sources if sources[each] == part
-            }
-        else:
-            migrated[key] = array
+        half = "critic" if part == "critic" else "policy"
+        keys = [f"{heir}/{half}.{name}" for heir in heirs.get(part, [])]
+        migrated |= dict.fromkeys(keys or [key], array)
     return migrated

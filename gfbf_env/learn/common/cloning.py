@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional
 
 from gfbf_env.arena.matches import play_games
@@ -26,13 +26,13 @@ def clone(
 ) -> LoadedBot:
     """A network fitted to the bot's moves, which are watched for a share of this budget."""
     level = "history" if target.observation == "history" else "counts"
-    budget, rng, seen = Budget(seconds, moves, None), np.random.default_rng([seed, 1]), []
+    budget, rng = Budget(seconds, moves, None), np.random.default_rng([seed, 1])
+    seen: list[list[Array]] = []
     while budget.spent < _SHARE_OF_BUDGET and budget.played < _MOST_MOVES:
         games = 4 * (len(seen) + 1)  # few at first, since the bot may be slow
         seen.append(_watch(target, rules, level, games, budget, int(rng.integers(1 << 63))))
-    rows, masks, actions = (torch.tensor(np.concatenate(part)) for part in zip(*seen, strict=True))
     generator = torch.Generator().manual_seed(int(rng.integers(1 << 63)))
-    return LoadedBot(ModuleBot(_fit(rows, masks, actions, generator), level), "clone")
+    return LoadedBot(ModuleBot(_fit(seen, generator), level), "clone")
 
 
 def _watch(
@@ -55,9 +55,8 @@ def _watch(
     return [np.concatenate(part) for part in zip(*choices, strict=True)]
 
 
-def _fit(
-    observations: Tensor, masks: Tensor, actions: Tensor, generator: torch.Generator
-) -> nn.Module:
+def _fit(seen: list[list[Array]], generator: torch.Generator) -> nn.Module:
+    observations, masks, actions = map(torch.tensor, map(np.concatenate, zip(*seen, strict=True)))
     network = plain_network([observations.shape[1], *_HIDDEN, ACTIONS], generator)
     optimiser, steps = torch.optim.Adam(network.parameters()), _EPOCHS * len(actions) // _MINIBATCH
     for step in range(steps):

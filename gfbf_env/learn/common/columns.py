@@ -4,6 +4,7 @@ The layout has room for five seats and every wild card. Under most rules a third
 never changes, and leaving that out saves as large a part of the first layer's work.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -33,15 +34,14 @@ class Columns(NamedTuple):
 def saved_columns(state: StateDict, probed: Columns, observation: str) -> Columns:
     """The columns that a checkpoint's weights read. Release 0.1 stored none, and read `probed`."""
     obs, privileged = (state.get(name, own) for name, own in probed.state_dict().items())
-    for places, allowed in (
-        (obs, range(SIZES[observation])),
-        (privileged, range(HISTORY_SIZE, STATE_SIZE)),
-    ):
+    limits = range(SIZES[observation]), range(HISTORY_SIZE, STATE_SIZE)
+    for places, allowed in zip((obs, privileged), limits, strict=True):
         if places.ndim != 1 or not np.isin(places, allowed).all():
             raise ValueError(f"its input columns are not those of {observation!r} observations")
     return Columns(obs.astype(np.int64), privileged.astype(np.int64))
 
 
+@functools.lru_cache
 def varying_columns(rules: Rules, observation: str, privileged: bool) -> Columns:
     """The entries that change in a sample of random play."""
     batch = BatchEnv(_GAMES, rules=rules, seed=0, random_starts=_RANDOM_STARTS)

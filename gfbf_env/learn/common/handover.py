@@ -5,19 +5,17 @@ opening, where the deal is still in doubt.
 """
 
 import functools
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gfbf_env.bots.champion import make_champion
-from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.engine import layout as at
 from gfbf_env.learn.common.actors import LogitActor, SparseActor
-from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.common.networks import PolicyNetwork
-from gfbf_env.learn.export.writer import varied_positions
-from gfbf_env.networks.onnx_layers import plain_layers
+from gfbf_env.learn.common.warm_start import network_like
 from gfbf_env.rollouts.games import Turn
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
@@ -93,12 +91,8 @@ def with_open_deck(observations: Tensor) -> tuple[Tensor, Tensor]:
 
 def endgame_network(version: int) -> PolicyNetwork:
     """A copy of the open-deck champion of this version."""
-    layers = plain_layers(graph_of(make_champion(_OPEN_DECK, version))).layers
-    columns = varying_columns(_OPEN_DECK, "table", privileged=False)
-    network = PolicyNetwork(columns, [len(bias) for _, bias in layers[:-1]])
-    network.initialise(torch.Generator().manual_seed(0))
-    network.load_policy(layers, varied_positions(_OPEN_DECK, "table").observation[0])
-    return network
+    champion, generator = make_champion(_OPEN_DECK, version), torch.Generator().manual_seed(0)
+    return cast(PolicyNetwork, network_like(champion, _OPEN_DECK, "table", generator))
 
 
 @functools.cache

@@ -29,19 +29,6 @@ class Hooks(NamedTuple):
     shape_rewards: RewardShaper | None = None
     callback: Callback | None = None
 
-    def for_trainer(self) -> list[str]:
-        """The names of those given that change what is learned."""
-        given = [name for name, value in self._asdict().items() if value is not None]
-        return [name for name in given if name != "callback"]
-
-    def checked(self) -> "Hooks":
-        for name in ("shape_rewards", "callback"):
-            if not ((value := getattr(self, name)) is None or callable(value)):
-                raise ValueError(f"{name} must be a function, not {brief(value)}")
-        if self.network is not None and self.start_from is not None:
-            raise ValueError("give network or start_from: a network starts from its own weights")
-        return self
-
 
 NO_HOOKS = Hooks()
 

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import nn
 
 from gfbf_env.support.arrays import Array
@@ -22,6 +23,4 @@ class ModuleBot:
     def probabilities(self, observations: Array, action_masks: Array) -> Array:
         with torch.inference_mode():
             logits = self.module(torch.from_numpy(observations).float()).numpy()
-        logits = np.where(action_masks, logits, -np.inf)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
+        return softmax(np.where(action_masks, logits, -np.inf), axis=1)

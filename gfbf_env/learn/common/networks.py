@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gfbf_env.cards import ACTIONS
+from gfbf_env.envs.batch import BatchEnv
 from gfbf_env.learn.common.columns import Columns
+from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief
 
@@ -64,6 +67,10 @@ class PolicyNetwork(Network):
         self.secrets = nn.Parameter(torch.zeros(len(columns.privileged_obs), CRITIC_WIDTH))
         self.value = _linear(CRITIC_WIDTH, 1)
 
+    @property
+    def policy_layers(self) -> list[nn.Linear]:
+        return cast(list[nn.Linear], [*self.layers, self.head])
+
     def initialise(self, generator: torch.Generator) -> "PolicyNetwork":
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
@@ -77,7 +84,7 @@ class PolicyNetwork(Network):
         self, obs: Tensor, masks: Tensor, privileged_obs: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
         rows, hidden = len(obs), _padded(obs)
-        for layer in self.layers:
+        for layer in self.policy_layers[:-1]:
             hidden = _apply(layer, hidden)
             hidden = hidden.tanh_() if self.tanh else hidden.relu_()
         logits = _apply(self.head, hidden)[:rows].T.contiguous().float()
@@ -91,24 +98,22 @@ class PolicyNetwork(Network):
     @torch.no_grad()
     def on_whole_observations(self, size: int) -> nn.Sequential:
         parts: list[nn.Module] = []
-        for layer in (*self.layers, self.head):
-            assert isinstance(layer, nn.Linear)
+        for layer in self.policy_layers:
             copy = _linear(layer.in_features if parts else size, layer.out_features)
             copy.weight.zero_()[:, slice(None) if parts else self.columns.obs] = layer.weight.cpu()
             copy.bias.copy_(layer.bias)
             parts += [copy, nn.Tanh() if self.tanh else nn.ReLU()]
         return nn.Sequential(*parts[:-1])
 
-    def load_policy(self, layers: Sequence[tuple[Array, Array]], observation: Array) -> None:
-        """Copy weights and biases that read whole observations, of this level or a shorter one.
-
-        Any observation will do: it gives the entries that never change, which go into the bias.
-        """
+    def load_policy(self, layers: Sequence[tuple[Array, Array]], rules: Rules, level: str) -> None:
+        """Copy weights and biases that read whole observations, of this level or a shorter one."""
+        # Any observation will do: it gives the entries that never change, which go into the bias.
+        observation = BatchEnv(1, rules=rules, observation=level, seed=0).reset().observation[0]
         (weight, bias), *later = layers
         weight = np.pad(weight, ((0, 0), (0, len(observation) - weight.shape[1])))
         constant = np.setdiff1d(np.arange(len(observation)), self.columns.obs)
         first = weight[:, self.columns.obs], bias + weight[:, constant] @ observation[constant]
-        for layer, (weight, bias) in zip((*self.layers, self.head), (first, *later), strict=True):
+        for layer, (weight, bias) in zip(self.policy_layers, (first, *later), strict=True):
             layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
 
 
@@ -147,8 +152,7 @@ def _padded(inputs: Tensor) -> Tensor:
     return functional.pad(inputs, (0, 0, 0, missing)) if missing else inputs
 
 
-def _apply(layer: nn.Module, inputs: Tensor) -> Tensor:
-    assert isinstance(layer, nn.Linear)
+def _apply(layer: nn.Linear, inputs: Tensor) -> Tensor:
     return functional.linear(inputs, layer.weight.to(inputs.dtype), layer.bias.to(inputs.dtype))
 
 

@@ -20,14 +20,12 @@ _FIRST_ROTATIONS = (1, 3, 6, 10, 20)
 class Soap(nn.Module):
     """A module, so that its state is saved and checked as a network's is."""
 
-    steps: Tensor
-
     def __init__(self, layers: Iterable[nn.Module], momentum: float = _SELF_PLAY_MOMENTUM) -> None:
         super().__init__()
         self._momentum = momentum
         self._layers = [layer for layer in layers if isinstance(layer, nn.Linear)]
         self.moments = nn.ModuleList(_Moments(layer) for layer in self._layers)
-        self.register_buffer("steps", torch.tensor(0))
+        self.steps = nn.Buffer(torch.tensor(0))
 
     @torch.no_grad()
     def step(self, rate: float) -> None:

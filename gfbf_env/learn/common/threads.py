@@ -7,15 +7,15 @@ torch's threads spin while they wait for each other, which ruins them on a busy 
 import contextlib
 import functools
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from typing import TypeVar
 
 import torch
 
-Job = Callable[[], object]
+T = TypeVar("T")
 
 _sharing = ContextVar("sharing", default=1)
 
@@ -41,14 +41,11 @@ def threads_for_sharing() -> Iterator[None]:
         _sharing.reset(token)
 
 
-def share(jobs: Iterable[Job]) -> None:
-    """Run independent jobs that release the GIL, in the caller's thread and its helpers."""
-    waiting = list(jobs)
-    start(waiting, most_helpers=len(waiting) - 1)()
+def share(jobs: Iterable[Callable[[], object]], result: T, ahead: bool = False) -> Callable[[], T]:
+    """Let helpers begin on independent jobs that release the GIL, and that fill in `result`.
 
-
-def start(jobs: Iterable[Job], most_helpers: int = sys.maxsize) -> Callable[[], None]:
-    """Let the helpers begin on such jobs. The function returned finishes them."""
+    The function returned joins in, and gives it. A job is left for that, unless it waits: `ahead`.
+    """
     waiting, others = deque(jobs), _sharing.get() - 1
 
     def work() -> None:
@@ -59,14 +56,15 @@ def start(jobs: Iterable[Job], most_helpers: int = sys.maxsize) -> Callable[[], 
                 return
             job()
 
-    count = min(others, most_helpers, len(waiting))
+    count = min(others, len(waiting) - (not ahead))
     helpers = [_pool(os.getpid(), others).submit(work) for _ in range(count)]
 
-    def finish() -> None:
+    def finish() -> T:
         work()
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+        return result
 
     return finish
 

@@ -6,15 +6,14 @@ import torch
 
 from gfbf_env.bots.onnx_file import graph_of
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.learn.common.columns import Columns
+from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.common.networks import PolicyNetwork
-from gfbf_env.learn.export.writer import varied_positions
 from gfbf_env.networks.onnx_layers import NotPlainError, first_of_several, plain_layers
 from gfbf_env.rules import Rules
 
 
 def network_like(
-    bot: LoadedBot, rules: Rules, observation: str, columns: Columns, generator: torch.Generator
+    bot: LoadedBot, rules: Rules, level: str, generator: torch.Generator, privileged: bool = False
 ) -> PolicyNetwork | None:
     """A network that plays as the bot does, if its file holds a plain stack of layers.
 
@@ -27,9 +26,9 @@ def network_like(
         return None
     if bot.has_memory or len(layers) < 2:
         return None
-    hidden = [len(bias) for _, bias in layers[:-1]]
+    columns, hidden = varying_columns(rules, level, privileged), [len(b) for _, b in layers[:-1]]
     network = PolicyNetwork(columns, hidden, activation == "Tanh").initialise(generator)
-    network.load_policy(layers, varied_positions(rules, observation).observation[0])
+    network.load_policy(layers, rules, level)
     return network
 
 

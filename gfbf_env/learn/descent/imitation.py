@@ -10,6 +10,7 @@ import functools
 import numpy as np
 import torch
 
+from gfbf_env.learn.common.actors import NetworkActor
 from gfbf_env.learn.common.networks import PolicyNetwork
 from gfbf_env.learn.common.soap import Soap
 from gfbf_env.solver.equilibrium import perfect_values
@@ -24,30 +25,42 @@ _LEAST_ERROR = 0.01
 _ROWS_AT_ONCE = 4096
 
 
-class Imitation:
-    def __init__(
-        self,
-        descended: PolicyNetwork,
-        tree: RoundTree,
-        rounds: int,
-        obs: torch.Tensor,
-        masks: torch.Tensor,
-    ) -> None:
-        self._descended, self._tree, self._rounds = descended, tree, rounds
-        self._obs, self._masks = obs, masks
-        self.network = copy.deepcopy(descended)
-        self.optimiser = Soap([*self.network.layers, self.network.head])
-        self.optimiser.to(descended.head.weight.device)
+class TreePolicy(NetworkActor):
+    """A network that is asked at the tree's choices, by their numbers."""
 
-    @property
-    def has_begun(self) -> bool:
-        return bool(self.optimiser.steps)
+    def __init__(
+        self, network: PolicyNetwork, tree: RoundTree, device: torch.device, precision: torch.dtype
+    ) -> None:
+        super().__init__(network, device, precision)
+        self.tree, self._obs = tree, tree.observations.take(network.columns.obs, axis=1)
+
+    def at(self, choices: Array) -> torch.Tensor:
+        """Log-probabilities [7, len(choices)]."""
+        return self.log_policy(self._obs.take(choices, 0), self.tree.masks.take(choices, 0))
+
+    @torch.no_grad()
+    def table(self) -> Array:
+        """Probabilities [choices, 7]."""
+        parts = torch.arange(len(self._obs)).split(_ROWS_AT_ONCE)
+        return torch.cat([self.at(rows.numpy()).T for rows in parts]).exp().cpu().double().numpy()
+
+
+class Imitation(TreePolicy):
+    """In float32, since bfloat16's rounding is as large as the errors that are left."""
+
+    network: PolicyNetwork
+
+    def __init__(self, descended: PolicyNetwork, tree: RoundTree, rounds: int) -> None:
+        device, self._rounds = descended.head.weight.device, rounds
+        super().__init__(copy.deepcopy(descended), tree, device, torch.float32)
+        self._descended = TreePolicy(descended, tree, device, torch.float32)
+        self.optimiser = Soap(self.network.policy_layers).to(device)
 
     def policy_table(self) -> Array:
         """[choices, 7]. Until its first step, the copy follows descent's network."""
-        if not self.has_begun:
-            self.network.move_toward(self._descended, 1.0)
-        return self._table(self.network)
+        if not self.optimiser.steps:
+            self.network.move_toward(self._descended.network, 1.0)
+        return self.table()
 
     def learn(self, policy: Array, visits: Array, rates: Array, rng: np.random.Generator) -> None:
         """A gradient step for each of the step sizes in `rates`.
@@ -64,27 +77,16 @@ class Imitation:
         batches = rng.choice(len(chances), (len(rates), MINIBATCH), p=chances)
         for rows, rate in zip(batches, rates, strict=True):
             wanted = torch.from_numpy(targets[rows].T / np.sqrt(errors[rows] / _LEAST_ERROR))
-            log_policy = self._log_policy(self.network, torch.from_numpy(rows))
+            log_policy = self.at(rows)
             (wanted.to(log_policy) * -log_policy).sum(0).mean().backward()
             self.optimiser.step(rate)
 
     @functools.cached_property
     def _targets(self) -> tuple[Array, Array]:
         """The policy to learn, and the choices at which it is the solver's."""
-        solved, _ = stationary_equilibrium(self._tree, perfect_values(self._tree, self._rounds))
+        solved, _ = stationary_equilibrium(self.tree, perfect_values(self.tree, self._rounds))
         on_path = np.einsum("ij->i", solved) > 0
-        targets = self._table(self._descended)
+        targets = self._descended.table()
         targets[on_path] = 0
         targets[on_path, : solved.shape[1]] = solved[on_path]
         return targets, on_path
-
-    @torch.no_grad()
-    def _table(self, network: PolicyNetwork) -> Array:
-        parts = torch.arange(len(self._obs)).split(_ROWS_AT_ONCE)
-        log_policy = torch.cat([self._log_policy(network, rows).T for rows in parts])
-        return log_policy.exp().cpu().double().numpy()
-
-    def _log_policy(self, network: PolicyNetwork, rows: torch.Tensor) -> torch.Tensor:
-        """In float32, since bfloat16's rounding is as large as the errors that are left."""
-        device = network.head.weight.device
-        return network(self._obs[rows].to(device).float(), self._masks[rows].to(device))[0]

@@ -31,9 +31,11 @@ class Groups(NamedTuple):
         return np.concatenate([self.members[self.starts[i] : self.starts[i + 1]] for i in groups])
 
 
-def _grouped(group_of: Array, count: int) -> Groups:
-    order = np.argsort(group_of, kind="stable")
-    return Groups(group_of[order].searchsorted(np.arange(count + 1)), order)
+def _grouped(count: int, *parts: tuple[Array, Array]) -> Groups:
+    """Each part is a group [n] for each row of members [n, k], which may hold NO_CHOICE."""
+    keys = [(group[:, None] << 32 | members)[members != NO_CHOICE] for group, members in parts]
+    group, members = np.divmod(np.unique(np.concatenate(keys)), 1 << 32)
+    return Groups(group.searchsorted(np.arange(count + 1)), members)
 
 
 class RoundQValues:
@@ -56,17 +58,16 @@ class RoundQValues:
         for depth in range(builds.depth.max(), 0, -1):
             moves = np.flatnonzero(builds.depth == depth)
             position[builds.before[moves]] = position[moves]
-        self._builds = _grouped(position, count)
-        self._offers = _grouped(tree.offer_position, count)
-        self._stacks = _grouped(tree.stack_offer, len(tree.offer_position))
-        self._plans = _grouped(tree.plan_offer, len(tree.offer_position))
+        self._offer_starts = tree.offer_position.searchsorted(np.arange(count + 1))
+        by_position = _grouped(count, (position, np.c_[: len(position)]))
+        by_offer = _grouped(len(tree.offer_position), (tree.stack_offer, np.c_[: len(stacks.size)]))
+        self._owners = builds, stacks, tree.returns, by_position, by_offer
 
         return_position = np.zeros(len(tree.returns.choices), np.int64)
         return_position[stacks.returns] = stacks.position[:, None]
         owning = [(position, builds.choice[:, None]), (return_position, tree.returns.choices)]
-        self.owners_choices = _choices_by_position(owning, count)
-        receiving = [(tree.offer_position, tree.offer_choices)]
-        self.recipients_choices = _choices_by_position(receiving, count)
+        self.owners_choices = _grouped(count, *owning)
+        self.recipients_choices = _grouped(count, (tree.offer_position, tree.offer_choices))
 
     def set_later_values(self, later: Array) -> None:
         """The responder's values of the next round's positions, [who owns, position]."""
@@ -76,68 +77,34 @@ class RoundQValues:
 
     def add_rounds(self, owning: Array, receiving: Array, temperature: float) -> None:
         """Add these positions' rounds, with the policy as the owner and as the recipient."""
-        tree = self._tree
-        sums = (self.policy, self.q_values, self.weight, self.reach)
-        _add_owning(
-            owning,
-            temperature,
-            sums,
-            self._outcomes,
-            (*self._builds, *self._offers, *self._stacks),
-            (tree.builds.before, tree.builds.choice, tree.builds.action),
-            (tree.stacks.sent_by, tree.stacks.returns, *tree.returns),
-            np.empty((2, len(tree.builds.choice))),
-            np.empty(len(tree.returns.choices)),
-            np.empty((2, tree.stacks.returns.shape[1])),
-        )
-        _add_receiving(
-            receiving,
-            temperature,
-            sums,
-            self._endings,
-            (self._offers.starts, self._plans.starts, tree.offer_choices, tree.plan_endings),
-            np.empty(len(tree.plan_offer)),
-            np.empty(len(tree.offer_position)),
-            np.empty((2, tree.plan_endings.shape[1])),
-        )
-
-
-def _choices_by_position(parts: list[tuple[Array, Array]], count: int) -> Groups:
-    keys = [
-        (position[:, None] << 32 | choices)[choices != NO_CHOICE] for position, choices in parts
-    ]
-    position, choice = np.divmod(np.unique(np.concatenate(keys)), 1 << 32)
-    return Groups(position.searchsorted(np.arange(count + 1)), choice)
+        tree, starts = self._tree, self._offer_starts
+        sums = self.policy, self.q_values, self.weight, self.reach
+        moves, flips = len(tree.builds.choice), tree.plan_endings.shape[1]
+        scratch = *np.empty((2, moves)), np.empty(len(tree.returns.choices)), *np.empty((2, flips))
+        _add_owning(owning, temperature, sums, self._outcomes, (starts, *self._owners), scratch)
+        scratch = np.empty(len(tree.plan_offer)), np.empty(starts[-1]), *np.empty((2, flips))
+        offers = starts, tree.offer_plans, tree.offer_choices, tree.plan_endings
+        _add_receiving(receiving, temperature, sums, self._endings, offers, scratch)
 
 
 @kernel
 def _add_owning(
-    positions: Array,
-    temperature: float,
-    sums: tuple,
-    outcome_values: Array,
-    groups: tuple,
-    builds: tuple,
-    stacks: tuple,
-    by_move: Array,
-    return_values: Array,
-    by_flips: Array,
+    positions: Array, temperature: float, sums: tuple, outcomes: Array, tree: tuple, scratch: tuple
 ) -> None:
     policy, q_values, weight, reach = sums
-    build_starts, build_moves, offer_starts, _, stack_starts, offer_stacks = groups
-    before, choice, action = builds
-    sent_by, stack_returns, return_choices, return_outcomes = stacks
-    chance, move_values = by_move[0], by_move[1]
-    replies, stops = by_flips[0], by_flips[1]
+    offer_starts, builds, stacks, (return_choices, return_outcomes), by_position, by_offer = tree
+    before, choice, action = builds.before, builds.choice, builds.action
+    sent_by, stack_returns = stacks.sent_by, stacks.returns
+    chance, move_values, return_values, replies, stops = scratch
     for position in positions:
-        moves = build_moves[build_starts[position] : build_starts[position + 1]]
+        moves = by_position.members[by_position.starts[position] : by_position.starts[position + 1]]
         for move in moves:
             reach[choice[move]] = chance[before[move]] if before[move] >= 0 else 1.0
             chance[move] = reach[choice[move]] * policy[choice[move], action[move]] + 1e-300
             move_values[move] = 0.0
 
         for offer in range(offer_starts[position], offer_starts[position + 1]):
-            offered = offer_stacks[stack_starts[offer] : stack_starts[offer + 1]]
+            offered = by_offer.members[by_offer.starts[offer] : by_offer.starts[offer + 1]]
             total = 0.0
             replies[:] = 0.0
             for stack in offered:
@@ -145,7 +112,7 @@ def _add_owning(
                 for flips, back in enumerate(stack_returns[stack]):
                     if flips == 0 or back != stack_returns[stack, flips - 1]:
                         for own in range(len(stops)):
-                            stops[own] = outcome_values[return_outcomes[back, own]]
+                            stops[own] = outcomes[return_outcomes[back, own]]
                         return_values[back] = _add_flips(return_choices[back], stops, 1.0, sums)
                     replies[flips] -= chance[sent_by[stack]] * return_values[back]
             _softmax(replies, temperature * total)
@@ -166,18 +133,11 @@ def _add_owning(
 
 @kernel
 def _add_receiving(
-    positions: Array,
-    temperature: float,
-    sums: tuple,
-    ending_values: Array,
-    tree: tuple,
-    plan_values: Array,
-    offer_values: Array,
-    by_flips: Array,
+    positions: Array, temperature: float, sums: tuple, endings: Array, tree: tuple, scratch: tuple
 ) -> None:
     policy = sums[0]
     offer_starts, plan_starts, offer_choices, plan_endings = tree
-    stop_chances, stops = by_flips[0], by_flips[1]
+    plan_values, offer_values, stop_chances, stops = scratch
     for position in positions:
         first, last = offer_starts[position], offer_starts[position + 1]
         for offer in range(first, last):
@@ -189,7 +149,7 @@ def _add_receiving(
             for plan in range(plan_starts[offer], plan_starts[offer + 1]):
                 plan_values[plan] = 0.0
                 for flips, ending in enumerate(plan_endings[plan]):
-                    plan_values[plan] += stop_chances[flips] * ending_values[ending]
+                    plan_values[plan] += stop_chances[flips] * endings[ending]
             plans = plan_values[plan_starts[offer] : plan_starts[offer + 1]]
             offer_values[offer] = _softmax(plans, temperature)
         _softmax(offer_values[first:last], _OFFER_TEMPERATURE)
@@ -197,7 +157,7 @@ def _add_receiving(
             stops[:] = 0.0
             for plan in range(plan_starts[offer], plan_starts[offer + 1]):
                 for flips, ending in enumerate(plan_endings[plan]):
-                    stops[flips] -= plan_values[plan] * ending_values[ending]
+                    stops[flips] -= plan_values[plan] * endings[ending]
             _add_flips(offer_choices[offer], stops, offer_values[offer] + _UNUSED_OFFER, sums)
 
 

@@ -1,11 +1,13 @@
 """Running a user's torch module, and finding out whether a bot file can be that policy."""
 
 import contextlib
+import functools
 import inspect
 import pickle
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from gfbf_env.learn.export.generators import borrowed_generators
 from gfbf_env.support.arrays import Array
 
 TOLERANCE = 5e-4
-ROWS_ALONE = 8  # asked one by one, as in a single game
+ROWS_ALONE = range(1, 9)  # the cuts that have some rows asked one by one, as in a single game
 _NOT_A_STATE = re.compile("mask|legal|action", re.IGNORECASE)
 _NO_STATE = (
     "Give state_size for a forward(x, state) that returns (logits, next_state), "
@@ -82,11 +84,10 @@ def run(module: nn.Module, *inputs: Array) -> list[Array]:
     return outputs
 
 
-def _in_parts(module: nn.Module, inputs: Sequence[Array], cuts: Sequence[int]) -> list[Array]:
-    """`run` on the rows in reverse order, and in several batches."""
-    parts = zip(*(np.split(each[::-1].copy(), cuts) for each in inputs), strict=True)
-    outputs = zip(*(run(module, *part) for part in parts), strict=True)
-    return [np.concatenate(each)[::-1] for each in outputs]
+def in_parts(play: Callable[..., Any], inputs: Sequence[Array], cuts: Sequence[int]) -> list[Array]:
+    """`play`'s outputs, when it is given the rows in reverse order and in several batches."""
+    outputs = map(play, *(np.split(each[::-1].copy(), cuts) for each in inputs))
+    return [np.concatenate(each)[::-1] for each in zip(*outputs, strict=True)]
 
 
 class Answers:
@@ -103,18 +104,17 @@ class Answers:
             raise ValueError(
                 "cannot export the module: it gives legal actions NaN or infinite scores"
             )
-        self.are_probabilities = not (greedy or logits) and bool(
-            (self.scores >= 0).all() and np.allclose(self.scores.sum(axis=1), 1, atol=0.01)
-        )
+        self.are_probabilities = not (greedy or logits) and is_distribution(self.scores)
         # A draw from these would be frozen into the file, however rarely it changes an answer.
         if generators != _generators_outside_torch() or not self._agree(*run(module, *inputs)):
             raise ValueError(
                 "cannot export the module: its answer can differ from call to call, so it is "
                 f"random or keeps a state. {_NO_STATE}"
             )
-        is_rowwise = self._agree(*_in_parts(module, inputs, [2, len(masks) // 3]))
+        play = functools.partial(run, module)
+        is_rowwise = self._agree(*in_parts(play, inputs, [2, len(masks) // 3]))
         with contextlib.suppress(ValueError):  # one that squeezes a lone row is right in the file
-            is_rowwise &= self._agree(*_in_parts(module, inputs, range(1, ROWS_ALONE + 1)))
+            is_rowwise &= self._agree(*in_parts(play, inputs, ROWS_ALONE))
         if not is_rowwise:
             raise ValueError(
                 "cannot export the module: its answer for a row differs with the other rows of the "
@@ -145,6 +145,10 @@ class Answers:
     def _agree(self, scores: Array, *states: Array) -> bool:
         policy = softmax(np.where(self._masks, self._logits(scores), -np.inf), axis=1)
         return self.distance(policy, *states) <= TOLERANCE
+
+
+def is_distribution(scores: Array) -> bool:
+    return bool((scores >= 0).all() and np.allclose(scores.sum(axis=1), 1, atol=0.01))
 
 
 def difference(probabilities: Array, scores: Array, masks: Array, greedy: bool) -> float:

@@ -11,18 +11,13 @@ from torch import Tensor, nn
 from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
-from gfbf_env.learn.export import modules
+from gfbf_env.learn.export import modules, sb3_history
 from gfbf_env.learn.export.graphs import is_unaltered
-from gfbf_env.learn.export.sb3_history import (
-    History,
-    check_observations,
-    level_of,
-    read_history,
-    was_normalised,
-)
-from gfbf_env.learn.export.writer import check_positions
+from gfbf_env.learn.export.sb3_history import History, check_observations, was_normalised
+from gfbf_env.learn.export.writer import bot_file, check_positions
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -37,10 +32,18 @@ class Model(NamedTuple):
     observation: str
     history: History
     moves: int
+    live: "BaseAlgorithm | None" = None  # which is asked too, unless it was read from a file
 
-    @property
-    def state_size(self) -> int:
-        return self.actor.state_size if isinstance(self.actor, Recurrent) else 0
+    def file(self, level: str | None, notes: dict, greedy: bool, options: dict[str, Any]) -> bytes:
+        """The bot file, for these arguments of `export_bot`."""
+        own, size = self.observation, getattr(self.actor, "state_size", 0)
+        if level not in (None, own):
+            raise ValueError(f"the model takes {own!r} observations, not {brief(level)}")
+        rules, greedy = sb3_history.choose_rules(self.history, options), greedy or self.value_based
+        if self.live and not size:
+            _check_choices(self.live, self, rules)
+        notes = {"library": "stable-baselines3", "moves": self.moves} | notes
+        return bot_file(self.actor, rules, own, notes, state_size=size, greedy=greedy, logits=True)
 
 
 class Recurrent(nn.Module):
@@ -63,17 +66,13 @@ class Recurrent(nn.Module):
 class _Normalise(nn.Module):
     """What `VecNormalize` does to an observation."""
 
-    mean: Tensor
-    spread: Tensor
-
     def __init__(self, wrapper: "VecNormalize") -> None:
         super().__init__()
         statistics, self.limit = wrapper.obs_rms, float(wrapper.clip_obs)
         assert not isinstance(statistics, dict)  # the observation is one array
-        self.register_buffer("mean", torch.tensor(statistics.mean).float())
-        self.register_buffer(
-            "spread", torch.tensor(statistics.var + wrapper.epsilon).sqrt().float()
-        )
+        self.mean: Tensor = nn.Buffer(torch.tensor(statistics.mean).float())
+        variance = torch.tensor(statistics.var + wrapper.epsilon)
+        self.spread: Tensor = nn.Buffer(variance.sqrt().float())
 
     def forward(self, observations: Tensor) -> Tensor:
         return ((observations - self.mean) / self.spread).clamp(-self.limit, self.limit)
@@ -92,10 +91,18 @@ class _OwnLogits(nn.Module):
         return self.policy.get_distribution(observations)
 
 
-def is_from_sb3(source: object, name: str) -> bool:
+def _is_from_sb3(source: object, name: str) -> bool:
     """Whether it has this base class. By name, since importing Stable-Baselines3 takes seconds."""
     bases = (each for each in type(source).__mro__ if each.__name__ == name)
     return any(each.__module__.startswith(_LIBRARIES) for each in bases)
+
+
+def refuse_a_part(module: nn.Module, greedy: bool) -> None:
+    """A part of a model that would not play as the model does."""
+    if _is_from_sb3(module, "QNetwork") and not greedy:
+        raise ValueError("a QNetwork gives action values: export its model, or add greedy=True")
+    if _is_from_sb3(module, "BasePolicy") and not _is_from_sb3(module, "QNetwork"):
+        raise ValueError("this is a Stable-Baselines3 policy: export the model that holds it")
 
 
 def actor_of(model: "BaseAlgorithm") -> nn.Sequential:
@@ -114,12 +121,17 @@ def mean_of_quantiles(layer: nn.Module) -> nn.Module:
     return mean
 
 
-def from_model(model: "BaseAlgorithm") -> Model:
+def read(model: "BaseAlgorithm") -> Model:
+    if not _is_from_sb3(model, "BaseAlgorithm"):
+        raise ValueError(
+            "can export a torch module, a run's folder or a Stable-Baselines3 model, "
+            f"not {brief(model)}"
+        )
     from gfbf_env.learn.export.sb3_wrappers import check_wrappers, normalisers
 
     if model.action_space != spaces.Discrete(ACTIONS):
         raise ValueError(f"the model's actions are {model.action_space}, not Discrete({ACTIONS})")
-    level, env = level_of(model.observation_space.shape), model.get_env()
+    level, env = sb3_history.level_of(model.observation_space.shape), model.get_env()
     scalers = normalisers(env)
     scaling = [_Normalise(each).to(model.device) for each in scalers]
     layers, value_based = _actor(model)
@@ -129,10 +141,10 @@ def from_model(model: "BaseAlgorithm") -> Model:
     actor: nn.Module = nn.Sequential(*scaling, *layers)
     if lstm := getattr(model.policy, "lstm_actor", None):
         actor = Recurrent(nn.Sequential(*scaling, layers[0]), lstm, nn.Sequential(*layers[1:]))
-    return Model(actor, value_based, level, history, int(model.num_timesteps))
+    return Model(actor, value_based, level, history, int(model.num_timesteps), model)
 
 
-def check_choices(model: "BaseAlgorithm", found: Model, rules: Rules) -> None:
+def _check_choices(model: "BaseAlgorithm", found: Model, rules: Rules) -> None:
     """Refuse a model that, asked in any of the library's ways, would not choose as `found` does."""
     from gfbf_env.learn.export.sb3_wrappers import normalisers
 
@@ -177,7 +189,7 @@ def _gaps(
 
 
 def _is_masked(model: "BaseAlgorithm") -> bool:
-    return is_from_sb3(model.policy, "MaskableActorCriticPolicy")
+    return _is_from_sb3(model.policy, "MaskableActorCriticPolicy")
 
 
 def _actor(model: "BaseAlgorithm") -> tuple[list[nn.Module], bool]:
@@ -233,7 +245,7 @@ def _history(model: "BaseAlgorithm", value_based: bool, scalers: list["VecNormal
     check_observations(last, getattr(space, "high", None) if env is None else None)
     noted = getattr(space, RULES_ATTRIBUTE, None)
     present = [] if env is None else list(dict.fromkeys(env.get_attr("rules")))
-    history = read_history(present, noted, last)
+    history = sb3_history.read_history(present, noted, last)
     if present and model._last_obs is None and model.num_timesteps:
         # It was trained elsewhere, so these rules count only if nothing else is known.
         return History(first=history.first or present[0])

@@ -49,9 +49,7 @@ def check_wrappers(env: VecEnv, masked: bool) -> None:
     base = parts[-1]
     chains = [_chain(each) for each in base.envs] if isinstance(base, DummyVecEnv) else []
     parts += [part for chain in chains for part in chain]
-    found = [
-        (type(each).__name__, _is_safe(type(each)) and not _is_patched(each)) for each in parts
-    ]
+    found = [(type(each).__name__, _is_safe(type(each), vars(each))) for each in parts]
     if isinstance(base, SubprocVecEnv):
         found += _in_workers(base)
     if unknown := dict.fromkeys(name for name, is_safe in found if not is_safe):
@@ -75,16 +73,14 @@ def _chain(env: Any) -> list[Any]:
     return [env]
 
 
-def _is_safe(kind: type) -> bool:
+def _is_safe(kind: type, attributes: dict[str, Any]) -> bool:
+    if any(callable(attributes.get(name)) for name in _CARRIERS):
+        return False  # an instance has a method of its own
     definers = (next((x for x in kind.__mro__ if name in vars(x)), None) for name in _CARRIERS)
     return kind in _SAME_VALUES or all(
         each.__name__ in _KNOWN and each.__module__.startswith(_LIBRARIES)
         for each in filter(None, definers)
     )
-
-
-def _is_patched(part: object) -> bool:
-    return any(callable(vars(part).get(name)) for name in _CARRIERS)
 
 
 def _in_workers(env: SubprocVecEnv) -> Iterator[tuple[str, bool]]:
@@ -93,7 +89,8 @@ def _in_workers(env: SubprocVecEnv) -> Iterator[tuple[str, bool]]:
     for text in env.env_method("__str__"):  # "<Monitor<SingleAgentEnv<gfbf/SingleAgent-v0>>>"
         for name in re.findall(r"<(\w+)(?=<| instance|,)", text) or [text]:
             namesakes = [each for each in kinds if each.__name__ == name]
-            yield name, all(map(_is_safe, namesakes)) if namesakes else name in _KNOWN
+            is_safe = all(_is_safe(each, {}) for each in namesakes)
+            yield name, is_safe if namesakes else name in _KNOWN
 
 
 def _subclasses(kind: type[object]) -> Iterator[type]:

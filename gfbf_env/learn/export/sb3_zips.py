@@ -22,10 +22,11 @@ from gfbf_env.engine.layout import SIZES
 from gfbf_env.learn.export import sb3_history
 from gfbf_env.learn.export.sb3_models import Model, Recurrent, mean_of_quantiles
 from gfbf_env.support.arrays import Array
-from gfbf_env.support.files import read_bytes
+from gfbf_env.support.files import AnyPath, read_bytes
 
 _ACTIVATION = re.compile(r"<class 'torch\.nn\.modules\.(?:activation|linear)\.(\w+)'>")
 _STOCK_EXTRACTOR = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
+_LAST_OBSERVATIONS = ("_last_obs", "_last_original_obs")
 _NUMBERS = re.compile(r"[iuf][1248]")
 _LOAD_IT = (
     "Reading it would run the code inside it. If you trust the file, load it with "
@@ -49,7 +50,9 @@ _LAYOUTS = {
 }
 
 
-def from_zip(path: Path) -> Model:
+def from_zip(source: AnyPath) -> Model:
+    if not (path := Path(source)).exists():
+        raise FileNotFoundError(f"there is no run or model at {path}")
     data, weights = _open(path)
     try:
         layout = _stock_layout(path, data, weights)
@@ -57,7 +60,12 @@ def from_zip(path: Path) -> Model:
         level = sb3_history.level_of(tuple(space.get("_shape") or ()))
         actor = _rebuild(data, weights, SIZES[level], layout)
         value_based = layout.head is None
-        last = _last_observations(path, data, SIZES[level], value_based)
+        # Its last observations show whether a wrapper changed them.
+        last, original = (_array(data.get(key), SIZES[level]) for key in _LAST_OBSERVATIONS)
+        if sb3_history.was_normalised(last, original, value_based):
+            raise _uses(path, "VecNormalize, which is saved apart from it and must be its env")
+        highs = re.findall(r"[^\s\[\]]+", space["high"])  # printing may have left some out
+        sb3_history.check_observations(last, None if "..." in highs else np.array(highs, float))
         history = sb3_history.read_history([], space.get(RULES_ATTRIBUTE), last)
         return Model(actor, value_based, level, history, int(data["num_timesteps"]))
     except (LookupError, TypeError, AttributeError, RuntimeError) as error:
@@ -135,19 +143,6 @@ def _stack(weights: dict[str, Tensor], inputs: int, layout: _Layout) -> nn.Modul
 def _load(module: nn.Module, weights: dict[str, Tensor], prefix: str) -> None:
     own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
     module.load_state_dict(own)
-
-
-def _last_observations(
-    path: Path, data: dict[str, Any], size: int, value_based: bool
-) -> Array | None:
-    """The model's last observations, which show whether a wrapper changed them."""
-    last, original = (_array(data.get(key), size) for key in ("_last_obs", "_last_original_obs"))
-    if sb3_history.was_normalised(last, original, value_based):
-        raise _uses(path, "VecNormalize, which is saved apart from it and must be its env")
-    highs = re.findall(r"[^\s\[\]]+", data["observation_space"]["high"])
-    # NumPy's print options may have left some out.
-    sb3_history.check_observations(last, None if "..." in highs else np.array(highs, float))
-    return last
 
 
 def _array(saved: object, size: int) -> Array | None:

@@ -21,6 +21,7 @@ from gfbf_env.support.arrays import Array
 from gfbf_env.support.files import AnyPath, write_atomically
 
 _LEAST_PROBABILITY = np.float32(1e-37)  # so that a legal action's log is finite
+_DRAWS = ("Random", "Bernoulli", "Multinomial")
 _OTHER_FLOATS = {TensorProto.BFLOAT16: "bfloat16", TensorProto.FLOAT16: "float16"}
 
 
@@ -66,7 +67,7 @@ def bot_file(
         distance, problem = np.inf, f"onnxruntime cannot run it: {describe(error)}"
     if not distance <= modules.TOLERANCE:
         raise ValueError(f"cannot export the module: {_precision(model)}{problem}")
-    if any(_draws(part) for part in parts_of(model)):
+    if any(getattr(part, "op_type", "").startswith(_DRAWS) for part in parts_of(model)):
         raise ValueError("cannot export the module: it is random, and a bot gives probabilities")
     return data
 
@@ -81,8 +82,7 @@ def _unwrapped(module: nn.Module) -> nn.Module:
 def _distance(bot: OnnxPolicy, answers: modules.Answers, *arrays: Array) -> float:
     """Of the file's answers in one batch, and with some rows alone."""
     play: Any = bot.step if bot.state_size else lambda *given: [bot.probabilities(*given)]
-    parts = map(play, *(np.split(each, range(1, modules.ROWS_ALONE + 1)) for each in arrays))
-    apart = map(np.concatenate, zip(*parts, strict=True))
+    apart = modules.in_parts(play, arrays, modules.ROWS_ALONE)
     return np.maximum(answers.distance(*play(*arrays)), answers.distance(*apart))
 
 
@@ -90,10 +90,6 @@ def _precision(model: onnx.ModelProto) -> str:
     used = {getattr(part, "elem_type", None) for part in parts_of(model)}
     names = " and ".join(name for kind, name in _OTHER_FLOATS.items() if kind in used)
     return names and f"it computes in {names}, so make it float32. As it is, "
-
-
-def _draws(part: object) -> bool:
-    return getattr(part, "op_type", "").startswith(("Random", "Bernoulli", "Multinomial"))
 
 
 def _add_choice(graph: onnx.GraphProto, from_probabilities: bool, greedy: bool) -> None:
@@ -135,10 +131,6 @@ def check_positions(rules: Rules, observation: str) -> tuple[Array, Array]:
         rounds = np.random.default_rng(0).integers(rules.max_rounds, size=(len(rows[::2]), 1))
         rows[::2, observation_layout("history")["round"]] = rounds >> np.arange(ROUND_BITS) & 1
     return rows, np.concatenate([step.action_mask for step in steps])
-
-
-def varied_positions(rules: Rules, observation: str) -> BatchStep:
-    return _random_play(rules, observation, 256, 51)[-1]
 
 
 def _along_games(module: nn.Module, rules: Rules, observation: str, size: int) -> list[Array]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 import numpy as np
-import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
@@ -19,7 +18,7 @@ from gfbf_env.engine.generator import seed_words
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.networks import choose_device
-from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
+from gfbf_env.learn.common.state import Part, Resumable, nested
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.export.generators import borrowed_generators
 from gfbf_env.learn.export.sb3_models import actor_of
@@ -33,45 +32,18 @@ _LOGGED = {
 }
 
 
-def _batched_games(config: MaskablePPOConfig, opponents: dict[LoadedBot, float]) -> VecEnv:
-    return SB3VecEnv(
-        config.games,
-        opponents,
-        rules=config.rules,
-        observation=config.observation,
-        illegal_action="raise",
-    )
+def _batched_games(config: MaskablePPOConfig, bots: dict[LoadedBot, float]) -> VecEnv:
+    rules, level = config.rules, config.observation
+    return SB3VecEnv(config.games, bots, rules=rules, observation=level, illegal_action="raise")
 
 
-def _make_model(config: MaskablePPOConfig, env: VecEnv, device: torch.device) -> MaskablePPO:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = MaskablePPO(
-            "MlpPolicy",
-            env,
-            learning_rate=config.learning_rate,
-            n_steps=config.steps,
-            batch_size=config.minibatch,
-            n_epochs=config.epochs,
-            gamma=config.discount,
-            gae_lambda=config.gae_lambda,
-            clip_range=config.clip,
-            ent_coef=config.entropy,
-            policy_kwargs={"net_arch": list(config.hidden), "activation_fn": nn.ReLU},
-            device=device,
-        )
-    model.set_logger(Logger(None, []))  # the default one makes a folder on every learn()
-    return model
-
-
-class MaskablePPOTrainer:
+class MaskablePPOTrainer(Resumable):
     """`make_env` takes the config and the opponents. The speed benchmark gives another."""
 
     def __init__(
         self, config: MaskablePPOConfig, make_env: Callable[..., VecEnv] = _batched_games
     ) -> None:
         self.config = config
-        self.moves = 0
         self._device = choose_device(config.device)
         # The opponents come before the model, which needs their games. They get its weights below.
         self._latest = ModuleBot(nn.Identity(), config.observation)
@@ -80,8 +52,23 @@ class MaskablePPOTrainer:
         shares |= dict.fromkeys(self._pool, (1 - config.latest_share) / config.pool)
         bots = {LoadedBot(version, "pool", pure=True): share for version, share in shares.items()}
         self._env = make_env(config, bots)
-        with self._own_generators():
-            self.model = _make_model(config, self._env, self._device)
+        with self._own_generators(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            self.model = MaskablePPO(
+                "MlpPolicy",
+                self._env,
+                learning_rate=config.learning_rate,
+                n_steps=config.steps,
+                batch_size=config.minibatch,
+                n_epochs=config.epochs,
+                gamma=config.discount,
+                gae_lambda=config.gae_lambda,
+                clip_range=config.clip,
+                ent_coef=config.entropy,
+                policy_kwargs={"net_arch": list(config.hidden), "activation_fn": nn.ReLU},
+                device=self._device,
+            )
+        self.model.set_logger(Logger(None, []))  # the default makes a folder on every learn()
         for version in self._pool:
             version.copy_from(self.policy())
 
@@ -104,25 +91,19 @@ class MaskablePPOTrainer:
     def policy(self) -> nn.Module:
         return actor_of(self.model)
 
-    def state_dict(self) -> StateDict:
-        games = nest("games", self._games().state_dict())
-        return save_parts(self._parts()) | games | {"moves": np.array(self.moves)}
-
     def load_state_dict(self, state: StateDict) -> None:
-        self.moves = int(state["moves"])
-        load_parts(self._parts(), state)
-        if games := nested(state, "games"):  # a checkpoint of format 1 has none
-            self._games().load_state_dict(games)
-            # With these, the model goes on without a reset.
+        super().load_state_dict(state)
+        if nested(state, "games"):  # with these, the model goes on without a reset
             self.model._last_obs = self._games().observations.astype(np.float32)
             self.model._last_episode_starts = np.zeros(self.config.games, np.bool_)
 
     def _games(self) -> BatchedCore:
         return cast(BatchedCore, cast(SB3VecEnv, self._env)._core)
 
-    def _parts(self) -> dict[str, Part]:
+    def parts(self) -> dict[str, Part]:
         pool = {f"pool/{index}": version.module for index, version in enumerate(self._pool)}
-        return {"network": self.model.policy, "adam": self.model.policy.optimizer, **pool}
+        policy = self.model.policy
+        return {"games": self._games(), "network": policy, "adam": policy.optimizer, **pool}
 
     def _refresh_opponents(self) -> None:
         self._latest.copy_from(self.policy())

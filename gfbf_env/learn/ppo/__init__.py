@@ -10,8 +10,8 @@ From config to gradient step, read:
 
 A round is one stack's way round the table, and takes several moves. The game has 7 actions.
 
-The rest is optional. passes.py has the fast path, and own_network.py wraps a user's network.
-stages.py is the registry's entry, and gives a plain `PPOTrainer` unless the config asks for a warm
-start or a league. exploiter.py is `gfbf exploit`'s attack on a finished bot, and not the exploiter
-that trainer.py seats in self-play.
+The rest is optional. passes.py runs the networks, sparse_passes.py is its fast path, and
+own_network.py wraps a user's network. stages.py is the registry's entry, and gives a plain
+`PPOTrainer` unless the config asks for a warm start or a league. exploiter.py is `gfbf exploit`'s
+attack on a finished bot, and not the exploiter that trainer.py seats in self-play.
 """

@@ -1,35 +1,33 @@
 """A network that acts, stores its decisions, and improves on them by PPO."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.bots.seats import has_choice
 from gfbf_env.engine.layout import SIZES, STATE_SIZE
 from gfbf_env.learn.common.actors import DIVERGED
 from gfbf_env.learn.common.columns import pick
 from gfbf_env.learn.common.handover import frozen_endgame, open_turn
 from gfbf_env.learn.common.hooks import RewardShaper, shaped_rewards
-from gfbf_env.learn.common.networks import Network, PolicyNetwork, choose_device, choose_precision
-from gfbf_env.learn.common.sparse_network import suits_sparse_products
+from gfbf_env.learn.common.networks import Network, PolicyNetwork, choose_device
 from gfbf_env.learn.common.threads import threads_for_sharing
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.ppo.config import PPOConfig
-from gfbf_env.learn.ppo.loss import LOGGED, explained_variance, imitation_loss, ppo_loss
-from gfbf_env.learn.ppo.passes import DensePasses, Inputs, Outputs, SparsePasses
+from gfbf_env.learn.ppo.loss import Targets, explained_variance, ppo_loss
+from gfbf_env.learn.ppo.passes import DensePasses, choose_passes
 from gfbf_env.rollouts.buffer import DecisionBuffer
-from gfbf_env.rollouts.games import Turn
+from gfbf_env.rollouts.games import Games, Turn
 from gfbf_env.rollouts.rollout import estimate_advantages
 from gfbf_env.support.arrays import Array
 
 ENDGAME_VERSION = 1  # of the open-deck champion that `handover` uses
-# After a handover the network imitates the champion, which teaches it the like positions before.
-_IMITATION_WEIGHT = 0.1
 
 
 class _Choices(NamedTuple):
@@ -43,14 +41,6 @@ class _Choices(NamedTuple):
     teacher: Array  # [n, 0], no teacher, unless `handover` makes it [n, 7]
 
 
-class _Targets(NamedTuple):
-    actions: Tensor
-    old_log_probs: Tensor
-    advantages: Tensor
-    returns: Tensor
-    teacher: Tensor
-
-
 class PPOLearner:
     """Seat it in `Games.play` with its `buffer`, and then call `learn`."""
 
@@ -62,18 +52,11 @@ class PPOLearner:
         self.samples = 0  # the decisions that it has learned from, in this process
         # A slow average of the weights. The pull toward its policy damps self-play's cycles.
         self.magnet = copy.deepcopy(self.network).requires_grad_(False)
-        # A user's layers may not suit the fused step, nor any precision but their own.
-        ours = isinstance(network, PolicyNetwork)
+        ours = isinstance(network, PolicyNetwork)  # a user's layers may not suit the fused step
         self.optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=ours)
-        precision = config.precision if ours else config.precision.replace("auto", "float32")
-        self.precision = choose_precision(precision, self.device)
-        self.sparse = suits_sparse_products(network, self.device, precision)
         magnet = self.magnet if config.magnet_weight else None
-        self._passes = (
-            SparsePasses(network, magnet)  # type: ignore[arg-type]
-            if self.sparse
-            else DensePasses(network, magnet, self.device, self.precision)
-        )
+        self.passes = choose_passes(network, magnet, self.device, config.precision)
+        self.sparse = not isinstance(self.passes, DensePasses)
         self._choices: list[_Choices] = []
         # Only `shape_rewards` reads whole observations from the rollout.
         sizes = SIZES[config.observation], 0, STATE_SIZE * config.critic_sees_cards
@@ -91,8 +74,8 @@ class PPOLearner:
         obs, privileged_obs = (pick(turn.obs, games, part) for part in self.network.columns)
         masks = turn.masks.take(games, 0)
         if not self._choices:  # the weights may have changed since the last rollout
-            self._passes.refresh()
-        log_policy, values = self._passes.infer(obs, privileged_obs, masks)
+            self.passes.refresh()
+        log_policy, values = self.passes.infer(obs, privileged_obs, masks)
         log_policy = log_policy.T  # the network gives [7, n], which is quicker
         if np.isnan(log_policy).any() or not np.isfinite(values).all():
             raise ValueError(DIVERGED)
@@ -126,19 +109,22 @@ class PPOLearner:
         seen = choices.obs, choices.privileged_obs, choices.masks
         wanted = actions, old_log_probs, scaled, returns, choices.teacher
         moved = to_device(self.device, *seen, *wanted)
-        inputs, targets = Inputs(*moved[: len(seen)]), _Targets(*moved[len(seen) :])
+        inputs, targets = moved[: len(seen)], moved[len(seen) :]
         logged = []
         size = min(config.minibatch, len(valid))
         for _ in range(config.epochs):
             order = valid[torch.randperm(len(valid), generator=generator)].to(self.device)
             # The few rows left over are dropped, so that every step has the same shape.
             splits = order[: len(order) // size * size].split(size)
-            for rows, outputs in zip(splits, self._passes.forward(inputs, splits), strict=True):
-                minibatch = _Targets(*(each.index_select(0, rows) for each in targets))
-                logged.append(self._gradient_step(outputs, minibatch, entropy_weight))
+            for rows, outputs in zip(splits, self.passes.forward(inputs, splits), strict=True):
+                minibatch = Targets(*(each.index_select(0, rows) for each in targets))
+                loss, terms = ppo_loss(outputs, minibatch, config, entropy_weight)
+                self.passes.backward(loss, config.max_grad_norm)
+                self.optimiser.step()
+                logged.append(torch.stack([*terms.values()]).detach())
         self.magnet.move_toward(self.network, config.magnet_rate)
 
-        metrics = dict(zip(LOGGED, torch.stack(logged).mean(0).tolist(), strict=True))
+        metrics = dict(zip(terms, torch.stack(logged).mean(0).tolist(), strict=True))
         fitted = (torch.from_numpy(each[known]) for each in (choices.values, returns))
         return metrics | {"value/explained_variance": explained_variance(*fitted)}
 
@@ -162,28 +148,9 @@ class PPOLearner:
         )
         return np.concatenate([each.action for each in both])[rows], advantages[rows]
 
-    def _gradient_step(
-        self, outputs: Outputs, minibatch: _Targets, entropy_weight: float
-    ) -> Tensor:
-        """Returns the values of LOGGED."""
-        config, (log_policy, values, log_magnet) = self.config, outputs
-        terms = ppo_loss(
-            log_policy,
-            values,
-            minibatch.actions,
-            minibatch.old_log_probs,
-            minibatch.advantages,
-            minibatch.returns,
-            log_magnet,
-            clip=config.clip,
-            value_weight=config.value_weight,
-            entropy_weight=entropy_weight,
-            magnet_weight=config.magnet_weight,
-        )
-        loss = terms.total
-        if config.handover:
-            loss = loss + _IMITATION_WEIGHT * imitation_loss(log_policy, minibatch.teacher.T)
 
-        self._passes.backward(loss, config.max_grad_norm)
-        self.optimiser.step()
-        return terms.logged()
+def make_games(config: PPOConfig, seating: Array, bots: Sequence[LoadedBot]) -> Games:
+    table = seating, config.rules, config.observation, config.seed
+    return Games(
+        *table, random_starts=config.random_starts, privileged=config.critic_sees_cards, bots=bots
+    )

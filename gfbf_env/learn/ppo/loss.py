@@ -5,86 +5,63 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-# The tag under which each field of PPOLoss is logged.
-LOGGED = {
-    "loss/policy": "policy",
-    "loss/value": "value",
-    "policy/entropy": "entropy",
-    "policy/magnet_kl": "magnet_kl",
-    "policy/approx_kl": "approx_kl",
-    "policy/clip_fraction": "clip_fraction",
-}
+from gfbf_env.learn.ppo.config import PPOConfig
+
+# After a handover the network imitates the champion, which teaches it the like positions before.
+IMITATION_WEIGHT = 0.1
 
 
-class PPOLoss(NamedTuple):
-    """Scalars: the loss to minimise, its terms before weighting, and two diagnostics."""
+class Outputs(NamedTuple):
+    """What the networks give now, for a minibatch of n decisions."""
 
-    total: Tensor
-    policy: Tensor
-    value: Tensor
-    entropy: Tensor
-    magnet_kl: Tensor
-    approx_kl: Tensor
-    clip_fraction: Tensor
+    # [actions, n]. An illegal action's is very negative but finite, so that p log p is not NaN.
+    log_policy: Tensor
+    values: Tensor  # [n]
+    log_magnet: Tensor | None  # [actions, n], or None for no such term
 
-    def logged(self) -> Tensor:
-        """The values of LOGGED, left on their device."""
-        return torch.stack([getattr(self, name) for name in LOGGED.values()]).detach()
+
+class Targets(NamedTuple):
+    """What the rollout holds for those decisions."""
+
+    actions: Tensor  # int64 [n]
+    old_log_probs: Tensor  # [n]: of those actions, when they were taken
+    advantages: Tensor  # [n]
+    returns: Tensor  # [n], the critic's targets
+    teacher: Tensor  # with `handover`, [n, actions]: probabilities, or zeros that teach nothing
 
 
 def ppo_loss(
-    log_policy: Tensor,
-    values: Tensor,
-    actions: Tensor,
-    old_log_probs: Tensor,
-    advantages: Tensor,
-    returns: Tensor,
-    log_magnet: Tensor | None = None,
-    *,
-    clip: float,
-    value_weight: float,
-    entropy_weight: float,
-    magnet_weight: float = 0.0,
-) -> PPOLoss:
+    outputs: Outputs, targets: Targets, config: PPOConfig, entropy_weight: float
+) -> tuple[Tensor, dict[str, Tensor]]:
     """The clipped surrogate, the squared value error, an entropy bonus, and a KL to the magnet.
 
     The last term is that of magnetic mirror descent (Sokota et al., 2022). Values are not clipped.
-
-    Args:
-        log_policy: [actions, n], the log-probabilities now. An illegal action's is very negative
-            but finite, so that p log p is 0 and not NaN.
-        values: [n], the critic's values now.
-        actions: int64 [n], the actions taken.
-        old_log_probs: [n], their log-probabilities when they were taken.
-        advantages: [n].
-        returns: [n], the critic's targets.
-        log_magnet: [actions, n], the magnet's log-probabilities, or None for no such term.
+    Returns the loss to minimise, and by tag, its terms before weighting and two diagnostics.
     """
+    log_policy, values, log_magnet = outputs
     policy = log_policy.exp()
-    log_ratio = log_policy.gather(0, actions[None])[0] - old_log_probs
+    log_ratio = log_policy.gather(0, targets.actions[None])[0] - targets.old_log_probs
     ratio = log_ratio.exp()
-    clipped = ratio.clamp(1 - clip, 1 + clip)
-    policy_loss = -torch.minimum(ratio * advantages, clipped * advantages).mean()
-    value_loss = (values - returns).square().mean()
+    clipped = ratio.clamp(1 - config.clip, 1 + config.clip)
+    policy_loss = -torch.minimum(ratio * targets.advantages, clipped * targets.advantages).mean()
+    value_loss = (values - targets.returns).square().mean()
     entropy = -(policy * log_policy).sum(0).mean()
     magnet_kl = torch.zeros_like(entropy)
     if log_magnet is not None:
         magnet_kl = (policy * (log_policy - log_magnet)).sum(0).mean()
-    total = (
-        policy_loss
-        + value_weight * value_loss
-        - entropy_weight * entropy
-        + magnet_weight * magnet_kl
-    )
+    loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
+    loss = loss + config.magnet_weight * magnet_kl
+    if config.handover:
+        loss = loss - IMITATION_WEIGHT * (targets.teacher.T * log_policy).sum(0).mean()
     with torch.no_grad():
-        approx_kl = (ratio - 1 - log_ratio).mean()
-        clip_fraction = (ratio != clipped).float().mean()
-    return PPOLoss(total, policy_loss, value_loss, entropy, magnet_kl, approx_kl, clip_fraction)
-
-
-def imitation_loss(log_policy: Tensor, teacher: Tensor) -> Tensor:
-    """Cross-entropy to a teacher's probabilities. Both are [actions, n]; zeros teach nothing."""
-    return -(teacher * log_policy).sum(0).mean()
+        return loss, {
+            "loss/policy": policy_loss,
+            "loss/value": value_loss,
+            "policy/entropy": entropy,
+            "policy/magnet_kl": magnet_kl,
+            "policy/approx_kl": (ratio - 1 - log_ratio).mean(),
+            "policy/clip_fraction": (ratio != clipped).float().mean(),
+        }
 
 
 def explained_variance(values: Tensor, returns: Tensor) -> float:

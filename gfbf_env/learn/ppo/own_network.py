@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.layout import SIZES, STATE_SIZE
-from gfbf_env.learn.common.columns import Columns, varying_columns
+from gfbf_env.learn.common.columns import Columns
 from gfbf_env.learn.common.hooks import Hooks
 from gfbf_env.learn.common.networks import Network, masked_log_softmax, plain_network
 from gfbf_env.learn.common.warm_start import is_plain, network_like
+from gfbf_env.learn.export.modules import is_distribution
 from gfbf_env.learn.export.writer import bot_file
 from gfbf_env.learn.ppo.config import PPOConfig
 from gfbf_env.support.checks import brief
@@ -57,22 +58,18 @@ def own_policy(hooks: Hooks, config: PPOConfig, generator: torch.Generator) -> n
     # A network that cannot be exported is refused now, and not after its training.
     bot_file(network, config.rules, config.observation, {})
     logits = network(torch.zeros(2, SIZES[config.observation]))
-    if not isinstance(logits, Tensor) or _is_distribution(logits):
+    if not isinstance(logits, Tensor) or is_distribution(logits.numpy(force=True)):
         raise ValueError("network must return logits alone, with no softmax and no value")
     if not logits.requires_grad:
         raise ValueError("network has no weights that can learn")
     return network
 
 
-def _is_distribution(outputs: Tensor) -> bool:
-    return bool((outputs >= 0).all() and ((outputs.sum(1) - 1).abs() < 1e-5).all())
-
-
 def _layers_of(bot: LoadedBot, config: PPOConfig, generator: torch.Generator) -> nn.Module:
     rules, level = config.rules, config.observation
     if SIZES[bot.observation] > SIZES[level]:
         raise ValueError(f"start_from needs observation = {bot.observation!r}, not {level!r}")
-    network = network_like(bot, rules, level, varying_columns(rules, level, False), generator)
+    network = network_like(bot, rules, level, generator)
     if network is None or not is_plain(bot):
         raise ValueError(f"start_from needs a file of plain layers, and bot {bot.name!r} is none")
     return network.on_whole_observations(SIZES[level])

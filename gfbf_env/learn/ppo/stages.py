@@ -13,7 +13,7 @@ from torch import nn
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.learn.common.hooks import NO_HOOKS, Hooks
-from gfbf_env.learn.common.state import nest, nested
+from gfbf_env.learn.common.state import load_parts, save_parts
 from gfbf_env.learn.common.trainer import Metrics, StateDict, Trainer
 from gfbf_env.learn.descent.trainer import DescentTrainer
 from gfbf_env.learn.ppo.config import PPOConfig
@@ -55,10 +55,10 @@ class StagedTrainer:
         unfinished = (each for each in self._stages.values() if each.moves < each.config.moves)
         stage = next(unfinished, self._last)
         if self._rivals and stage is self._last and not stage.moves:
-            self._last.start_from_network(self._main.average)
+            self._last.start_from(self._main.average)
         metrics = stage.update()
         if isinstance(stage, DescentTrainer):
-            self._main.start_from_policy(stage.policy())
+            self._main.start_from(stage.policy())
         if stage in self._rivals:
             return {f"rival_{name}": value for name, value in metrics.items()}
         return metrics
@@ -67,14 +67,10 @@ class StagedTrainer:
         return (self._last if self._last.moves else self._main).policy()
 
     def state_dict(self) -> StateDict:
-        state = {"moves": np.array(self.moves)}
-        for name, stage in self._stages.items():
-            state |= nest(name, stage.state_dict())
-        return state
+        return save_parts(self._stages) | {"moves": np.array(self.moves)}
 
     def load_state_dict(self, state: StateDict) -> None:
-        for name, stage in self._stages.items():
-            stage.load_state_dict(nested(state, name))
+        load_parts(self._stages, state)
         self._seat_rivals()  # loading made new networks
         if self._rivals and self._rivals[0].moves:
             # Self-play is over, so any change in the run's length goes to the league.

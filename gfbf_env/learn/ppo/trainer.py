@@ -21,36 +21,26 @@ from gfbf_env.learn.common.columns import saved_columns, varying_columns
 from gfbf_env.learn.common.handover import Handover, HandoverActor, frozen_endgame
 from gfbf_env.learn.common.hooks import NO_HOOKS, Hooks
 from gfbf_env.learn.common.networks import Network, PolicyNetwork, numpy_layers, plain_network
-from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
+from gfbf_env.learn.common.state import Part, Resumable
 from gfbf_env.learn.common.trainer import Metrics, StateDict
-from gfbf_env.learn.export.writer import varied_positions
 from gfbf_env.learn.ppo.config import PPOConfig
-from gfbf_env.learn.ppo.learner import ENDGAME_VERSION, PPOLearner
+from gfbf_env.learn.ppo.learner import ENDGAME_VERSION, PPOLearner, make_games
 from gfbf_env.learn.ppo.own_network import OwnNetwork, own_policy
-from gfbf_env.rollouts.games import Actor, Games
+from gfbf_env.rollouts.games import Actor
 from gfbf_env.support.arrays import Array
 
 MAIN, EXPLOITER, PAST, OPPONENTS = range(4)  # places in the list of actors
 PAST_VERSIONS = 8
 
 
-class PPOTrainer:
+class PPOTrainer(Resumable):
     def __init__(self, config: PPOConfig, hooks: Hooks = NO_HOOKS) -> None:
         self.config, self._hooks = config, hooks
-        self.moves = 0
         # In a league, they take the place of past versions.
         self.rivals: Sequence[Network | LoadedBot] = ()
         self._generator = torch.Generator().manual_seed(config.seed)
         self._opponents = [] if hooks.opponents is None else [hooks.opponents]
-        self._games = Games(
-            _seating(config, bool(self._opponents)),
-            config.rules,
-            config.observation,
-            config.seed,
-            random_starts=config.random_starts,
-            privileged=config.critic_sees_cards,
-            bots=self._opponents,
-        )
+        self._games = make_games(config, _seating(config, bool(self._opponents)), self._opponents)
         if (policy := own_policy(hooks, config, self._generator)) is not None:
             self._start_with(OwnNetwork(policy, config, self._generator))
         else:
@@ -92,33 +82,26 @@ class PPOTrainer:
             return own
         return Handover(own, frozen_endgame(ENDGAME_VERSION).network)
 
-    def state_dict(self) -> StateDict:
-        return (
-            save_parts(self._parts())
-            | self.average.columns.state_dict()
-            | nest("games", self._games.state_dict())
-            | {"moves": np.array(self.moves)}
-        )
-
     def load_state_dict(self, state: StateDict) -> None:
-        self.moves = int(state["moves"])
-        if isinstance(self.average, PolicyNetwork):
-            self._start_with(self._network_for(state))
-        load_parts(self._parts(), state)
-        if games := nested(state, "games"):  # release 0.2 saved none for a run with hooks
-            self._games.load_state_dict(games)
+        config = self.config
+        # A run that release 0.2 began with other hooks has plain layers and a separate critic.
+        if isinstance(self.average, PolicyNetwork) and "network/policy.0.weight" in state:
+            sizes = [SIZES[config.observation], *config.hidden, ACTIONS]
+            policy = plain_network(sizes, self._generator)
+            self._start_with(OwnNetwork(policy, config, self._generator))
+        elif isinstance(self.average, PolicyNetwork):
+            columns = saved_columns(state, self.average.columns, config.observation)
+            self._start_with(PolicyNetwork(columns, config.hidden))
+        super().load_state_dict(state)
 
-    def start_from_policy(self, policy: nn.Sequential) -> None:
-        """Give the network, its magnet and its average this policy on whole observations."""
-        obs = varied_positions(self.config.rules, self.config.observation).observation[0]
+    def start_from(self, other: Network | nn.Sequential) -> None:
+        """Give the network, its magnet and its average a like network's weights, or a policy's."""
         for network in (self.main.network, self.main.magnet, self.average):
-            assert isinstance(network, PolicyNetwork)
-            network.load_policy(numpy_layers(policy), obs)
-
-    def start_from_network(self, other: Network) -> None:
-        """The same from a network of the same shape, with its critic."""
-        for network in (self.main.network, self.main.magnet, self.average):
-            network.move_toward(other, rate=1.0)
+            if isinstance(other, Network):
+                network.move_toward(other, rate=1.0)
+            else:
+                assert isinstance(network, PolicyNetwork)
+                network.load_policy(numpy_layers(other), self.config.rules, self.config.observation)
 
     def _start_with(self, network: Network) -> None:
         self.main = PPOLearner(network, self.config, self._hooks.shape_rewards)
@@ -126,15 +109,6 @@ class PPOTrainer:
         unregularised = self.config.model_copy(update={"magnet_weight": 0.0, "handover": False})
         self._exploiter = PPOLearner(copy.deepcopy(network), unregularised)
         self._past = [copy.deepcopy(network) for _ in range(PAST_VERSIONS)]
-
-    def _network_for(self, state: StateDict) -> Network:
-        config = self.config
-        # A run that release 0.2 began with other hooks has plain layers and a separate critic.
-        if "network/policy.0.weight" in state:
-            sizes = [SIZES[config.observation], *config.hidden, ACTIONS]
-            return OwnNetwork(plain_network(sizes, self._generator), config, self._generator)
-        columns = saved_columns(state, self.average.columns, config.observation)
-        return PolicyNetwork(columns, config.hidden)
 
     def _refresh_opponents(self, updates: int) -> None:
         """Now and then, copy the main network over the exploiter and the oldest past version."""
@@ -151,7 +125,7 @@ class PPOTrainer:
         chosen, main = pool[updates % len(pool)], self.main
         if isinstance(chosen, LoadedBot):
             return chosen
-        actor: LogitActor = NetworkActor(chosen, main.device, main.precision)
+        actor: LogitActor = NetworkActor(chosen, main.device, main.passes.precision)
         # On the CPU it saves the GPU a transfer each way at every step.
         if isinstance(chosen, PolicyNetwork) and (main.sparse or main.device.type != "cpu"):
             actor = SparseActor(chosen)
@@ -159,8 +133,10 @@ class PPOTrainer:
             actor = HandoverActor(actor, frozen_endgame(ENDGAME_VERSION))
         return actor
 
-    def _parts(self) -> dict[str, Part]:
+    def parts(self) -> dict[str, Part]:
         return {
+            "games": self._games,
+            "columns": self.average.columns,
             "generator": self._generator,
             "network": self.main.network,
             "magnet": self.main.magnet,

@@ -50,22 +50,16 @@ def q_targets(
         critic[:, :-1, 0].copy(), np.zeros((decisions, seats), np.float32), np.zeros_like(critic)
     )
     policy = np.ascontiguousarray(policy[:, : outputs - 1])
-    _q_targets(tuple(segment), critic, policy, behaviour, trace, tuple(targets), np.zeros(seats))
+    _q_targets(tuple(segment), critic, policy, behaviour, trace, (*targets, np.zeros(seats)))
     return targets
 
 
 @kernel
 def _q_targets(
-    segment: tuple,
-    critic: Array,
-    policy: Array,
-    behaviour: Array,
-    trace: float,
-    targets: tuple,
-    returns: Array,
+    segment: tuple, critic: Array, policy: Array, behaviour: Array, trace: float, outputs: tuple
 ) -> None:
     rows, players, actions, rewards, done, discounts = segment
-    q_values, errors, gradient = targets
+    q_values, errors, gradient, returns = outputs
     steps, games, seats = rewards.shape
     count = policy.shape[1]
     for game in range(games):

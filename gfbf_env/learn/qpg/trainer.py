@@ -20,7 +20,7 @@ from gfbf_env.learn.common.all_actions import all_actions_loss, fading
 from gfbf_env.learn.common.columns import Columns, pick, saved_columns, varying_columns
 from gfbf_env.learn.common.networks import PolicyNetwork, choose_device, plain_network
 from gfbf_env.learn.common.soap import Soap
-from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
+from gfbf_env.learn.common.state import Part, Resumable
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.qpg.config import QPGConfig
@@ -40,53 +40,34 @@ class _Decisions(NamedTuple):
     behaviour: Array  # what the action was drawn from
 
 
-class _BehaviourPolicy(NetworkActor):
-    """The policy mixed with uniform play. It stores its decisions."""
-
-    def __init__(
-        self, network: PolicyNetwork, device: torch.device, exploration: float, columns: Columns
-    ) -> None:
-        super().__init__(network, device)
-        self._exploration = exploration
-        self._columns = np.concatenate(columns)
-        self._stored: list[_Decisions] = []
-
-    def act(self, turn: Turn, games: Array) -> Array:
-        masks = turn.masks[games]
-        uniform = masks / np.einsum("ij->i", masks).astype(np.float32)[:, None]
-        own = super().act(turn, games)
-        behaviour = (1 - self._exploration) * own + self._exploration * uniform
-        self._stored.append(_Decisions(pick(turn.obs, games, self._columns), masks, behaviour))
-        return behaviour
-
-    def pop_decisions(self) -> _Decisions | None:
-        stored, self._stored = self._stored, []
-        return _Decisions(*map(np.concatenate, zip(*stored, strict=True))) if stored else None
-
-
-class QPGTrainer:
+class QPGTrainer(Resumable):
     def __init__(self, config: QPGConfig) -> None:
-        self.config = config
-        self.moves = 0
-        self._games = Games(
-            np.zeros((config.games, config.rules.num_players), np.int64),
-            config.rules,
-            config.observation,
-            config.seed,
-            random_starts=config.random_starts,
-            privileged=True,
-        )
+        self.config, self._device = config, choose_device(config.device)
+        self._stored: list[_Decisions] = []
+        seating = np.zeros((config.games, config.rules.num_players), np.int64)
+        table = seating, config.rules, config.observation, config.seed
+        self._games = Games(*table, random_starts=config.random_starts, privileged=True)
         self._actions = ACTIONS if config.rules.wild_cards else _ACTIONS_WITHOUT_WILDS
         self._make_networks(varying_columns(config.rules, config.observation, privileged=True))
+
+    def act(self, turn: Turn, games: Array) -> Array:
+        """The behaviour policy, which mixes in uniform play. Its decisions are stored."""
+        masks, share = turn.masks[games], self.config.exploration
+        uniform = masks / np.einsum("ij->i", masks).astype(np.float32)[:, None]
+        behaviour = (1 - share) * self._actor.act(turn, games) + share * uniform
+        inputs = pick(turn.obs, games, np.concatenate(self._columns))
+        self._stored.append(_Decisions(inputs, masks, behaviour))
+        return behaviour
 
     def update(self) -> Metrics:
         """Play `steps` moves in every game, and take a gradient step on each slice of the games."""
         config = self.config
         schedule = config.schedule(self.moves / config.moves)
-        rollout = self._games.play([self._actor], config.steps, {})
+        rollout = self._games.play([self], config.steps, {})
         metrics = {"schedule/learning_rate": schedule[0]} | rollout.metrics({})
 
-        decisions = self._actor.pop_decisions()
+        decisions = [np.concatenate(each) for each in zip(*self._stored, strict=True)]
+        self._stored.clear()
         decided = rollout.actors != FORCED
         places = decided.cumsum().reshape(decided.shape) - 1
         discounts = np.where(rollout.round_over, np.float32(config.discount), np.float32(1))
@@ -95,11 +76,11 @@ class QPGTrainer:
         logged = []
         for games in itertools.starmap(slice, itertools.pairwise(edges)):
             chosen = decided[:, games]
-            if decisions and chosen.any():
+            if chosen.any():
                 rows = np.where(chosen, chosen.cumsum().reshape(chosen.shape) - 1, -1)
                 segment = Segment(rows, *(each[:, games].copy() for each in moves))
                 minibatch = _Decisions(*(each[places[:, games][chosen]] for each in decisions))
-                logged.append(self._gradient_step(segment, minibatch, *schedule))
+                logged.append(self._gradient_step(segment, minibatch, schedule))
         if logged:
             metrics |= zip(_LOGGED, np.mean(logged, axis=0).tolist(), strict=True)
 
@@ -112,37 +93,28 @@ class QPGTrainer:
     def policy(self) -> nn.Module:
         return self._average.on_whole_observations(SIZES[self.config.observation])
 
-    def state_dict(self) -> StateDict:
-        return (
-            save_parts(self._parts())
-            | self._columns.state_dict()
-            | nest("games", self._games.state_dict())
-            | {"moves": np.array(self.moves)}
-        )
-
     def load_state_dict(self, state: StateDict) -> None:
-        self.moves = int(state["moves"])
         self._make_networks(saved_columns(state, self._columns, self.config.observation))
-        load_parts(self._parts(), state)
-        self._games.load_state_dict(nested(state, "games"))
+        super().load_state_dict(state)
 
     def _make_networks(self, columns: Columns) -> None:
-        config, self._columns = self.config, columns
-        device = choose_device(config.device)
+        config, device, self._columns = self.config, self._device, columns
         generator = torch.Generator().manual_seed(config.seed)
         network = PolicyNetwork(Columns(columns.obs, columns.obs[:0]), config.hidden)
         self._network = network.initialise(generator).to(device)
-        self._actor = _BehaviourPolicy(self._network, device, config.exploration, columns)
+        self._actor = NetworkActor(self._network, device)
         self._average = copy.deepcopy(self._network)
-        self._policy_optimiser = Soap([*self._network.layers, self._network.head]).to(device)
+        self._policy_optimiser = Soap(self._network.policy_layers).to(device)
 
         outputs = (self._actions + 1) * config.rules.num_players
         sizes = [sum(map(len, columns)), *config.critic_hidden, outputs]
         self._critic = plain_network(sizes, generator).to(device)
         self._critic_optimiser = Soap(self._critic).to(device)
 
-    def _parts(self) -> dict[str, Part]:
+    def parts(self) -> dict[str, Part]:
         return {
+            "games": self._games,
+            "columns": self._columns,
             "network": self._network,
             "average": self._average,
             "critic": self._critic,
@@ -151,34 +123,23 @@ class QPGTrainer:
         }
 
     def _gradient_step(
-        self,
-        segment: Segment,
-        decisions: _Decisions,
-        learning_rate: float,
-        critic_rate: float,
-        entropy_weight: float,
+        self, segment: Segment, decisions: _Decisions, schedule: tuple[float, float, float]
     ) -> tuple[float, float]:
         """Returns the values of _LOGGED."""
-        config, count, device = self.config, len(decisions.masks), self._actor.device
+        config, count, device = self.config, len(decisions.masks), self._device
+        learning_rate, critic_rate, entropy_weight = schedule
         inputs, masks = to_device(device, decisions.inputs, decisions.masks)
         inputs = inputs.float()
         log_policy, _ = self._network(inputs[:, : len(self._columns.obs)], masks)
         log_policy = log_policy[: self._actions]
         policy = log_policy.detach().exp()
         critic = self._critic(inputs).view(count, self._actions + 1, -1)
-        targets = q_targets(
-            segment,
-            critic.numpy(force=True),
-            policy.T.cpu().numpy(),
-            decisions.behaviour,
-            config.trace,
-        )
+        outputs = critic.numpy(force=True), policy.T.cpu().numpy()
+        targets = q_targets(segment, *outputs, decisions.behaviour, config.trace)
 
         q_values, gradient = to_device(device, targets.q_values, targets.gradient)
-        floor, legal = (
-            config.revival * fading(log_policy, _RARE, _HOPELESS),
-            masks.T[: self._actions],
-        )
+        floor = config.revival * fading(log_policy, _RARE, _HOPELESS)
+        legal = masks.T[: self._actions]
         all_actions_loss(
             log_policy, q_values.T, legal, entropy_weight=entropy_weight, floors=(floor, floor)
         ).backward()

@@ -7,10 +7,11 @@ import torch
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import kernel
+from gfbf_env.engine.layout import SIZES
 from gfbf_env.learn.common.actors import LogitActor, SparseActor
 from gfbf_env.learn.common.all_actions import all_actions_loss, fading
 from gfbf_env.learn.common.columns import pick
-from gfbf_env.learn.common.handover import HandoverActor, open_turn
+from gfbf_env.learn.common.handover import Handover, HandoverActor, endgame_network, open_turn
 from gfbf_env.learn.common.networks import (
     PolicyNetwork,
     choose_device,
@@ -31,6 +32,7 @@ _FADE_FROM, _FADE_TO = -4.0, -8.0
 ENDGAME_VERSION = 2
 # Some openings too are won only by one long stack, which sampled trees do not find by themselves.
 PRIOR_WEIGHT = 0.6
+_ENDGAME_RATE = 0.1  # of the opening's: that network starts out skilled, and is easily spoiled
 
 
 def handing_over(opening: SparseActor, endgame: SparseActor | None) -> LogitActor:
@@ -38,24 +40,34 @@ def handing_over(opening: SparseActor, endgame: SparseActor | None) -> LogitActo
 
 
 class TreeLearner(SparseActor):
-    """With an `endgame` to hand over to, it learns only where the deal is unknown."""
+    """With an `endgame` to hand over to, it learns only where the deal is unknown.
+
+    An endgame that is a learner too learns from the other decisions.
+    """
 
     def __init__(
         self, network: PolicyNetwork, config: TreeConfig, endgame: SparseActor | None = None
     ) -> None:
-        self._config, self._endgame = config, endgame
+        self._config, self.endgame = config, endgame
         self._device = choose_device(config.device)
         self._precision = choose_precision(config.precision, self._device)
         super().__init__(network.to(self._device))
         # A slow average of the weights. The pull toward its policy damps self-play's cycles.
         self.magnet = copy.deepcopy(self.network).requires_grad_(False)
-        self._optimiser = Soap([*network.layers, network.head]).to(self._device)
+        self._soap = Soap(network.policy_layers).to(self._device)
 
     def learn(self, trees: Trees, rows: Array, sizes: StepSizes, rng: np.random.Generator) -> None:
         """One gradient step on a sample of these decisions."""
         config = self._config
-        if self._endgame:
-            rows = rows[~open_turn(trees.turn, rows)[1]]
+        if self.endgame:
+            turn, known = open_turn(trees.turn, rows)
+            if isinstance(self.endgame, TreeLearner):
+                own = ("probabilities", "q_values", "reach")
+                taken = {name: getattr(trees, name).take(rows, 0) for name in own}
+                slower = sizes._replace(learning_rate=_ENDGAME_RATE * sizes.learning_rate)
+                shown = trees._replace(turn=turn, **taken)
+                self.endgame.learn(shown, known.nonzero()[0], slower, rng)
+            rows = rows[~known]
         rows, reach = sample_decisions(trees, rows, config.minibatch, config.revival, rng.random())
         if not len(rows):
             return
@@ -68,8 +80,8 @@ class TreeLearner(SparseActor):
         )
         obs = obs.to(self._precision)
         prior = None
-        if self._endgame:
-            guessed = self._endgame.logits(open_turn(trees.turn, rows)[0], np.arange(len(rows)))
+        if self.endgame:
+            guessed = self.endgame.logits(open_turn(trees.turn, rows)[0], np.arange(len(rows)))
             prior = torch.from_numpy(PRIOR_WEIGHT * guessed).to(self._device).T
 
         def log_policy(network: PolicyNetwork) -> torch.Tensor:
@@ -88,14 +100,26 @@ class TreeLearner(SparseActor):
             magnet_weight=sizes.magnet_weight,
         )
         loss.backward()
-        self._optimiser.step(sizes.learning_rate)
+        self._soap.step(sizes.learning_rate)
         if sizes.magnet_weight:
             self.magnet.move_toward(self.network, config.magnet_rate)
         self.refresh()
 
+    def as_bot(self, network: PolicyNetwork) -> torch.nn.Module:
+        """The module to export for this network, or for an average of it."""
+        own = network.on_whole_observations(SIZES[self._config.observation])
+        return Handover(own, self.endgame.network, PRIOR_WEIGHT) if self.endgame else own
+
     def parts(self, name: str) -> dict[str, Part]:
-        """Call `refresh` after loading them."""
-        return {name: self.network, f"{name}_magnet": self.magnet, f"{name}_soap": self._optimiser}
+        """Call `refresh` after loading them, and the endgame's too."""
+        own = self.endgame.parts(f"{name}_endgame") if isinstance(self.endgame, TreeLearner) else {}
+        return own | {name: self.network, f"{name}_magnet": self.magnet, f"{name}_soap": self._soap}
+
+
+def make_exploiter(network: PolicyNetwork, config: TreeConfig) -> TreeLearner:
+    """Its endgame learns, since most is won where it knows the deal and its opponent does not."""
+    endgame = TreeLearner(endgame_network(ENDGAME_VERSION), config) if config.hands_over else None
+    return TreeLearner(network, config, endgame)
 
 
 def sample_decisions(
@@ -106,35 +130,15 @@ def sample_decisions(
     Most decisions are already right or hardly reached, so they are drawn by their gradient's size.
     """
     chosen, weights = np.empty(len(rows), np.int64), np.empty(len(rows), np.float32)
-    count = _sample(
-        trees.probabilities,
-        trees.q_values,
-        trees.turn.masks,
-        trees.reach,
-        rows,
-        size,
-        revival,
-        draw,
-        chosen,
-        weights,
-    )
+    decisions = trees.probabilities, trees.q_values, trees.turn.masks, trees.reach
+    count = _sample(decisions, rows, size, revival, draw, (chosen, weights))
     return chosen[:count], weights[:count]
 
 
 @kernel
-def _sample(
-    probabilities: Array,
-    q_values: Array,
-    masks: Array,
-    reach: Array,
-    rows: Array,
-    size: int,
-    revival: float,
-    draw: float,
-    chosen: Array,
-    weights: Array,
-) -> int:
+def _sample(trees: tuple, rows: Array, size: int, revival: float, draw: float, out: tuple) -> int:
     """Systematic sampling. `weights` holds the priorities until it is overwritten."""
+    (probabilities, q_values, masks, reach), (chosen, weights) = trees, out
     total = 0.0
     for i, row in enumerate(rows):
         value, priority = 0.0, _LEAST_PRIORITY

@@ -8,7 +8,7 @@ from gfbf_env.engine.generator import seed_words
 from gfbf_env.engine.state import BUILDING, NOBODY, OVER, new_games
 from gfbf_env.envs.saving import checked_records
 from gfbf_env.learn.common.trainer import StateDict
-from gfbf_env.rules import Rules
+from gfbf_env.learn.tree.config import TreeConfig
 from gfbf_env.support.arrays import Array
 
 _HABIT_SPREAD = 1.5  # of a habit's log-weights
@@ -18,13 +18,10 @@ class GamePool:
     """In `habit_share` of the games the first seat has a random habit, which leads to positions
     that good play would not reach. `habits` is zero for the others."""
 
-    def __init__(
-        self, rules: Rules, size: int, habit_share: float, random_starts: float, seed: int
-    ) -> None:
-        self.games = new_games(rules, size)
+    def __init__(self, config: TreeConfig) -> None:
+        self._config, size, seed = config, config.games, config.seed
+        self.games = new_games(config.rules, size)
         self.habits = np.zeros((size, ACTIONS), np.float32)
-        self._players = rules.num_players
-        self._habit_share, self._random_starts = habit_share, random_starts
         self._unusual = np.zeros(size, np.bool_)
         everyone = np.ones(size, np.bool_)
         seed_games(self.games, seed_words(seed, size), everyone)
@@ -38,13 +35,13 @@ class GamePool:
         ended = (self.games["phase"] == OVER) | (self.games["round"] >= max_rounds)
         places = np.flatnonzero(ended & ~self._unusual)
         winners, rounds = self.games["winner"][places], self.games["round"][places]
-        payoffs = np.where(winners == 0, 1, (winners != NOBODY) / (1 - self._players))
+        others = self._config.rules.num_players - 1
+        payoffs = np.where(winners == 0, 1, (winners != NOBODY) / -others)
         self._deal(ended, rng)
         return places, payoffs, rounds
 
     def state_dict(self) -> StateDict:
-        arrays = {"records": self.games, "habits": self.habits, "unusual": self._unusual}
-        return {name: array.copy() for name, array in arrays.items()}
+        return {"records": self.games, "habits": self.habits, "unusual": self._unusual}
 
     def load_state_dict(self, state: StateDict) -> None:
         records = checked_records(state["records"], self.games)
@@ -53,10 +50,10 @@ class GamePool:
         self.games[:], self.habits[:], self._unusual[:] = records, state["habits"], state["unusual"]
 
     def _deal(self, chosen: Array, rng: np.random.Generator) -> None:
-        scrambled = chosen & (rng.random(len(chosen)) < self._random_starts)
+        scrambled = chosen & (rng.random(len(chosen)) < self._config.random_starts)
         deal_games(self.games, chosen & ~scrambled, 0.0)
         deal_games(self.games, scrambled, 1.0)
-        has_habit = rng.random(chosen.sum()) < self._habit_share
+        has_habit = rng.random(chosen.sum()) < self._config.habit_share
         weights = rng.lognormal(0, _HABIT_SPREAD, (len(has_habit), ACTIONS))
         self.habits[chosen] = weights * has_habit[:, None]
         self._unusual[chosen] = has_habit | scrambled[chosen]

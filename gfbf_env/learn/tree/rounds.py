@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import nn
 
+from gfbf_env.learn.common import schedules
+from gfbf_env.learn.common.networks import choose_device, numpy_layers, plain_network
+from gfbf_env.learn.common.soap import Soap
+from gfbf_env.learn.common.transfers import to_device
 from gfbf_env.learn.tree.config import TreeConfig
-from gfbf_env.learn.tree.critic import Critic
 from gfbf_env.learn.tree.pool import GamePool
 from gfbf_env.learn.tree.search import EXPLOITER, HEURISTIC, POLICY, Exploration, Trees, TreeSearch
 from gfbf_env.learn.tree.stages import Stage
+from gfbf_env.networks.sparse_mlp import SparseMLP
 from gfbf_env.rollouts.games import Actor
 from gfbf_env.support.arrays import Array
 
@@ -27,6 +32,43 @@ class Played(NamedTuple):
     rounds: Array  # [n]
 
 
+class Critic:
+    """Positions at the start of a round, to values of the seats from the owner on that sum to 0.
+
+    It sees the true position, and is not exported.
+    """
+
+    def __init__(self, position_size: int, config: TreeConfig, generator: torch.Generator) -> None:
+        self._device = choose_device(config.device)
+        sizes = [position_size, *config.critic_hidden, config.rules.num_players]
+        self.network = plain_network(sizes, generator).to(self._device)
+        self.optimiser = Soap(self.network).to(self._device)
+        self._inference = SparseMLP(self._centred_layers())
+
+    def __call__(self, positions: Array) -> Array:
+        return self._inference(positions, np.arange(len(positions)))
+
+    def learn(self, positions: Array, values: Array, learning_rate: float) -> float:
+        """One step toward the trees' values at their roots. Returns the mean squared error."""
+        inputs, targets = to_device(self._device, positions, values)
+        outputs = self.network(inputs.float())
+        predicted = outputs - outputs.mean(1, keepdim=True)
+        loss = nn.functional.mse_loss(predicted, targets)
+        if not loss.isfinite():
+            raise ValueError("training diverged: a value is not finite. Lower the learning rates")
+        loss.backward()
+        self.optimiser.step(learning_rate)
+        self.refresh()
+        return loss.item()
+
+    def refresh(self) -> None:
+        self._inference.load(self._centred_layers())
+
+    def _centred_layers(self) -> list[tuple[Array, Array]]:
+        *hidden, (weight, bias) = numpy_layers(self.network)
+        return [*hidden, (weight - weight.mean(0), bias - bias.mean())]
+
+
 class Rounds:
     def __init__(self, config: TreeConfig, generator: torch.Generator) -> None:
         self._config = config
@@ -34,16 +76,14 @@ class Rounds:
         level = "history" if config.observation == "history" else "counts"
         self._search = TreeSearch(config.rules, level, config.discount)
         self.critic = Critic(self._search.position_size, config, generator)
-        self.pool = GamePool(
-            config.rules, config.games, config.habit_share, config.random_starts, config.seed
-        )
+        self.pool = GamePool(config)
 
     def play(
         self,
         stage: Stage,
+        progress: float,
         actors: Sequence[Actor],
         learn: Callable[[Trees], None],
-        critic_rate: float,
         rng: np.random.Generator,
     ) -> Played:
         config, pool = self._config, self.pool
@@ -52,7 +92,7 @@ class Rounds:
         # A bot that does not learn needs no exploration, and is met as it really plays.
         by_actor = [trembles if learns else (0, 0) for learns in (stage.policy, stage.exploiter, 0)]
         exploration = Exploration(config.branch_reach, by_actor, config.belief_tremble)
-        moves, losses = 0, []
+        moves, losses, critic_rate = 0, [], schedules.linear(*stage.critic_rate, progress)
         for first in range(0, config.games, config.trees):
             part = slice(first, first + config.trees)
             games, seed = pool.games[part], int(rng.integers(1 << 63))

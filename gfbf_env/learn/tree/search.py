@@ -9,7 +9,7 @@ from gfbf_env.cards import ACTIONS, MAX_PLAYERS
 from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.layout import SIZES
 from gfbf_env.engine.state import int64
-from gfbf_env.learn.tree.buffers import DECISION, LEAF, Buffers, make_buffers
+from gfbf_env.learn.tree.buffers import DECISION, LEAF, make_buffers
 from gfbf_env.learn.tree.growth import FULL, Batch, expand, plant, position_size
 from gfbf_env.rollouts.games import Actor, Turn
 from gfbf_env.rules import Rules
@@ -32,8 +32,7 @@ class Exploration(NamedTuple):
 class Trees(NamedTuple):
     """What a search found. The arrays are overwritten by the next one."""
 
-    turn: Turn  # the n distinct decisions
-    actors: Array  # [n]
+    turn: Turn  # the n distinct decisions, with each one's actor in its last entry
     probabilities: Array  # [n, 7]
     q_values: Array  # [n, 7]: the mean over the histories, by their reach
     reach: Array  # [n], summed over the histories
@@ -44,15 +43,14 @@ class Trees(NamedTuple):
 
     def decisions_of(self, actor: int) -> Array:
         """The rows where this actor's Q-values are known."""
-        return ((self.reach > 0) & (self.actors == actor)).nonzero()[0]
+        return ((self.reach > 0) & (self.turn.obs[:, -1] == actor)).nonzero()[0]
 
 
 class TreeSearch:
     def __init__(self, rules: Rules, observation: str, discount: float) -> None:
         self.position_size = position_size(rules.num_players, bool(rules.wild_cards))
-        self._observation_size = SIZES[observation]
-        self._discount = discount
-        self._buffers = make_buffers(_FIRST_CAPACITY, self._observation_size, self.position_size)
+        self._sizes, self._discount = (SIZES[observation], self.position_size), discount
+        self._buffers = make_buffers(_FIRST_CAPACITY, *self._sizes)
 
     def __call__(
         self,
@@ -65,23 +63,20 @@ class TreeSearch:
         seed: int,
     ) -> Trees:
         """Search the round that starts in each game. `Batch` explains the arrays."""
-        start_rows = np.empty(len(games), np.int64)
+        start_rows, next_games = np.empty(len(games), np.int64), np.empty_like(games)
+        branch_reach, trembles, belief_tremble = exploration
+        how = np.array(trembles, float), float(belief_tremble), float(branch_reach), self._sizes[0]
         while True:
-            batch = Batch(
-                games,
-                np.empty_like(games),
-                seating,
-                habits,
-                np.array(exploration.trembles, np.float64),
-                float(exploration.belief_tremble),
-                float(exploration.branch_reach),
-                self._observation_size,
-                generator=np.array([seed], np.uint64),
-                moves=np.zeros(1, np.int64),
-            )
+            generator, moves = np.array([seed], np.uint64), np.zeros(1, np.int64)
+            batch = Batch(games, next_games, seating, habits, *how, generator, moves)
             if self._grow(batch, actors, start_rows):
                 break
-            self._double_buffers()
+            if (capacity := 2 * len(self._buffers.nodes)) > MAX_NODES:
+                raise ValueError(
+                    f"the round trees of one step have over {MAX_NODES:,} nodes. "
+                    "Raise branch_reach, or lower trees"
+                )
+            self._buffers = make_buffers(capacity, *self._sizes)
 
         buffers = self._buffers
         positions = buffers.positions.rows[: buffers.positions.size[0], : self.position_size]
@@ -90,65 +85,36 @@ class TreeSearch:
         values = np.empty(seating.shape, np.float32)
         leaf_values = evaluate(buffers.positions.rows[: len(positions)])
         nodes = buffers.nodes[: buffers.node_count[0]]
-        _back_up(nodes, games, seating, leaf_values, self._discount, q_values, reach, values)
-        rows = buffers.observations.rows[:count]
-        return Trees(
-            Turn(rows, buffers.masks[:count]),
-            rows[:, -1],
-            buffers.probabilities[:count],
-            q_values,
-            reach,
-            positions[start_rows],
-            values,
-            batch.next_games,
-            int(batch.moves[0]),
-        )
+        _back_up(nodes, games, seating, leaf_values, self._discount, (q_values, reach, values))
+        turn = Turn(buffers.observations.rows[:count], buffers.masks[:count])
+        decisions = turn, buffers.probabilities[:count], q_values, reach
+        return Trees(*decisions, positions[start_rows], values, next_games, int(moves[0]))
 
     def _grow(self, batch: Batch, actors: Sequence[Actor], start_rows: Array) -> bool:
         """False if the buffers are too small. The same seed then grows the same trees again."""
         buffers = self._buffers
+        turn = Turn(buffers.observations.rows, buffers.masks)
         if 2 * len(batch.games) >= len(buffers.nodes):
             return False
         buffers.observations.clear()
         buffers.positions.clear()
         decisions, level, first, answered = plant(batch, buffers, start_rows), 0, 0, 0
         while decisions > 0:
-            answered = _ask(buffers, actors, answered)
+            asked = turn.obs[answered : buffers.observations.size[0], -1]
+            for index, actor in enumerate(actors):
+                if len(rows := (asked == index).nonzero()[0] + answered):
+                    buffers.probabilities[rows] = actor.act(turn, rows)
+            answered += len(asked)
             last = buffers.node_count[0]
             decisions, level, first = expand(batch, buffers, level, first), level + 1, last
         return decisions != FULL
 
-    def _double_buffers(self) -> None:
-        capacity = 2 * len(self._buffers.nodes)
-        if capacity > MAX_NODES:
-            raise ValueError(
-                f"the round trees of one step have over {MAX_NODES:,} nodes. "
-                "Raise branch_reach, or lower trees"
-            )
-        self._buffers = make_buffers(capacity, self._observation_size, self.position_size)
-
-
-def _ask(buffers: Buffers, actors: Sequence[Actor], answered: int) -> int:
-    """Get the probabilities at the observations from `answered` on. Returns their new count."""
-    count, table = buffers.observations.size[0], buffers.observations.rows
-    turn, asked = Turn(table, buffers.masks), table[answered:count, -1]
-    for index, actor in enumerate(actors):
-        if len(rows := (asked == index).nonzero()[0] + answered):
-            buffers.probabilities[rows] = actor.act(turn, rows)
-    return count
-
 
 @kernel
 def _back_up(
-    nodes: Array,
-    games: Array,
-    seating: Array,
-    leaf_values: Array,
-    discount: float,
-    q_values: Array,
-    reach: Array,
-    root_values: Array,
+    nodes: Array, games: Array, seating: Array, leaf_values: Array, discount: float, sums: tuple
 ) -> None:
+    q_values, reach, root_values = sums
     players, turn = games[0].rules.num_players, games[0].rules.turn
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]

@@ -39,10 +39,12 @@ class Stage(NamedTuple):
     averaging: float = 1.0  # times the config's average_rate
 
 
+ATTACK = Schedule((2e-3, 1e-4), (0.004, 0.0003))
+
+
 def attack(config: TreeConfig) -> Stage:
     """A fresh exploiter against a frozen policy, in whole games."""
-    exploiter = Schedule((2e-3, 1e-4), (0.004, 0.0003))
-    return Stage(1, None, exploiter, (2e-3, 3e-4), 1.0, 0.0, config.rules.max_rounds, True)
+    return Stage(1, None, ATTACK, (2e-3, 3e-4), 1.0, 0.0, config.rules.max_rounds, True)
 
 
 def plan_stages(config: TreeConfig) -> list[Stage]:

@@ -7,30 +7,32 @@ import torch
 from torch import nn
 
 from gfbf_env.bots.loading import load_bot
-from gfbf_env.engine.layout import SIZES
 from gfbf_env.learn.common import schedules
 from gfbf_env.learn.common.actors import BotActor, SparseActor
 from gfbf_env.learn.common.columns import Columns, saved_columns, varying_columns
-from gfbf_env.learn.common.handover import Handover, frozen_endgame
+from gfbf_env.learn.common.handover import frozen_endgame
 from gfbf_env.learn.common.networks import PolicyNetwork
-from gfbf_env.learn.common.state import Part, load_parts, nest, nested, save_parts
+from gfbf_env.learn.common.state import Part, Resumable
 from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.tree.config import TreeConfig
-from gfbf_env.learn.tree.learner import ENDGAME_VERSION, PRIOR_WEIGHT, TreeLearner, handing_over
-from gfbf_env.learn.tree.responder import Responder
+from gfbf_env.learn.tree.learner import (
+    ENDGAME_VERSION,
+    TreeLearner,
+    handing_over,
+    make_exploiter,
+)
 from gfbf_env.learn.tree.rounds import Played, Rounds
 from gfbf_env.learn.tree.search import EXPLOITER, HEURISTIC, POLICY, Trees
 from gfbf_env.learn.tree.stages import Stage, locate, plan_stages
 from gfbf_env.rollouts.games import Actor
 
 
-class TreeTrainer:
+class TreeTrainer(Resumable):
+    counters = ("moves", "stage", "policy_steps")
+    stage = policy_steps = 0
+
     def __init__(self, config: TreeConfig) -> None:
-        self.config = config
-        self.moves = 0
-        self._stages = plan_stages(config)
-        self._stage = 0
-        self._policy_steps = 0
+        self.config, self._stages = config, plan_stages(config)
         self._generator = torch.Generator().manual_seed(config.seed)
         self._rounds = Rounds(config, self._generator)
         self._heuristic = BotActor(load_bot("heuristic", rules=config.rules))
@@ -41,23 +43,23 @@ class TreeTrainer:
         """Search one round of every game, and learn from each batch of those trees."""
         index, progress = locate(self._stages, self.moves, self.config.moves)
         stage = self._stages[index]
-        if index != self._stage and stage.fresh_exploiter:
-            self._exploiter = Responder(copy.deepcopy(self._average), self.config)
-        self._stage = index
+        if index != self.stage and stage.fresh_exploiter:
+            self._exploiter = make_exploiter(copy.deepcopy(self._average), self.config)
+        self.stage = index
         rng = np.random.default_rng([self.config.seed, self.moves])
 
         def learn(trees: Trees) -> None:
             if stage.policy:
                 self._main.learn(trees, trees.decisions_of(POLICY), stage.policy.at(progress), rng)
                 least = stage.averaging * self.config.average_rate
-                rate = schedules.averaging_rate(least, self._policy_steps)
+                rate = schedules.averaging_rate(least, self.policy_steps)
                 self._average.move_toward(self._main.network, rate)
-                self._policy_steps += 1
+                self.policy_steps += 1
             if stage.exploiter:
-                self._exploiter.learn(trees, stage.exploiter.at(progress), rng)
+                rows = trees.decisions_of(EXPLOITER)
+                self._exploiter.learn(trees, rows, stage.exploiter.at(progress), rng)
 
-        critic_rate = schedules.linear(*stage.critic_rate, progress)
-        played = self._rounds.play(stage, self._actors(stage), learn, critic_rate, rng)
+        played = self._rounds.play(stage, progress, self._actors(stage), learn, rng)
         self.moves += played.moves
         # A game that is dropped counts as a draw, so its figures are not those of whole games.
         group = "games" if stage.game_rounds >= self.config.rules.max_rounds else "short_games"
@@ -66,45 +68,37 @@ class TreeTrainer:
 
     def policy(self) -> nn.Module:
         """The moving average of the policy's weights, which is steadier than the latest."""
-        own = self._average.on_whole_observations(SIZES[self.config.observation])
-        return Handover(own, self._endgame.network, PRIOR_WEIGHT) if self._endgame else own
-
-    def state_dict(self) -> StateDict:
-        counters = {"moves": self.moves, "stage": self._stage, "policy_steps": self._policy_steps}
-        return (
-            save_parts(self._parts())
-            | self._average.columns.state_dict()
-            | nest("games", self._rounds.pool.state_dict())
-            | {name: np.array(count) for name, count in counters.items()}
-        )
+        return self._main.as_bot(self._average)
 
     def load_state_dict(self, state: StateDict) -> None:
-        self.moves, self._stage = int(state["moves"]), int(state["stage"])
-        self._policy_steps = int(state["policy_steps"])
         self._make_networks(saved_columns(state, self._average.columns, self.config.observation))
-        load_parts(self._parts(), state)
-        for each in (self._main, self._exploiter, self._rounds.critic):
-            each.refresh()
-        self._rounds.pool.load_state_dict(nested(state, "games"))
+        super().load_state_dict(state)
+        for each in (self._main, self._exploiter, self._exploiter.endgame, self._rounds.critic):
+            if each:
+                each.refresh()
 
     def _make_networks(self, columns: Columns) -> None:
         network = PolicyNetwork(columns, self.config.hidden).initialise(self._generator)
         self._main = TreeLearner(network, self.config, self._endgame)
-        self._exploiter = Responder(copy.deepcopy(network), self.config)
+        self._exploiter = make_exploiter(copy.deepcopy(network), self.config)
         self._average: PolicyNetwork = copy.deepcopy(network)
 
     def _actors(self, stage: Stage) -> list[Actor]:
         """In the order POLICY, EXPLOITER, HEURISTIC."""
         policy = self._main if stage.policy else SparseActor(self._average)
-        return [handing_over(policy, self._endgame), self._exploiter.actor, self._heuristic]
+        exploiter = handing_over(self._exploiter, self._exploiter.endgame)
+        return [handing_over(policy, self._endgame), exploiter, self._heuristic]
 
-    def _parts(self) -> dict[str, Part]:
-        return (
-            self._main.parts("network")
-            | self._exploiter.parts()
-            | self._rounds.critic.parts()
-            | {"average": self._average}
-        )
+    def parts(self) -> dict[str, Part]:
+        return {
+            "games": self._rounds.pool,
+            "columns": self._average.columns,
+            **self._main.parts("network"),
+            **self._exploiter.parts("exploiter"),
+            "critic": self._rounds.critic.network,
+            "critic_soap": self._rounds.critic.optimiser,
+            "average": self._average,
+        }
 
 
 def _game_metrics(played: Played, group: str) -> Metrics:

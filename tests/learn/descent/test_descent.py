@@ -5,7 +5,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import gfbf_env
 from gfbf_env import Rules, train
 from gfbf_env.learn.config import parse_config
-from gfbf_env.learn.descent.saved_order import decision_order, position_order
+from gfbf_env.learn.descent.trainer import saved_order
 from gfbf_env.learn.registry import make_trainer
 from gfbf_env.solver import expansion, tree
 
@@ -13,8 +13,8 @@ RULES = Rules(2, open_deck=True, deck=(5, 2), hand_size=3, goods_to_win=2, max_r
 
 
 def test_the_saved_order_is_frozen():
-    assert decision_order(np.eye(6, dtype=np.int8)).tolist() == [0, 4, 5, 3, 2, 1]
-    assert position_order(np.array([[1, 0], [0, 2], [0, 1]])).tolist() == [2, 1, 0]
+    positions, decisions = saved_order(np.array([[1, 0], [0, 2], [0, 1]]), np.eye(6, dtype=np.int8))
+    assert (positions.tolist(), decisions.tolist()) == ([2, 1, 0], [0, 4, 5, 3, 2, 1, 6])
 
 
 def test_a_checkpoint_survives_a_tree_in_another_order(monkeypatch):

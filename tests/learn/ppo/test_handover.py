@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from gfbf_env import BatchEnv, load_bot, train
-from gfbf_env.learn.common.columns import varying_columns
 from gfbf_env.learn.common.handover import with_open_deck
 from gfbf_env.learn.common.warm_start import network_like
 from gfbf_env.learn.config import load_config, parse_config
@@ -57,9 +56,8 @@ def test_the_exported_bot_hands_over_as_it_did_in_training(twins, tmp_path):
 
 def test_an_exploiter_can_start_from_the_openings_weights():
     config = load_config("champion-2p")
-    columns = varying_columns(config.rules, "counts", privileged=True)
     bot = load_bot("champion-v1", num_players=2)
-    network = network_like(bot, config.rules, "counts", columns, torch.Generator())
+    network = network_like(bot, config.rules, "counts", torch.Generator())
     assert [layer.out_features for layer in network.layers] == config.hidden
 
 

@@ -8,7 +8,8 @@ from gfbf_env.learn.common.networks import PolicyNetwork
 from gfbf_env.learn.common.threads import torch_threads
 from gfbf_env.learn.config import load_config
 from gfbf_env.learn.ppo import learner, passes
-from gfbf_env.learn.ppo.passes import DensePasses, Inputs, SparsePasses
+from gfbf_env.learn.ppo.passes import DensePasses
+from gfbf_env.learn.ppo.sparse_passes import SparsePasses
 from gfbf_env.learn.registry import make_trainer
 
 ROWS = 700
@@ -46,7 +47,7 @@ def test_sparse_products_give_torchs_outputs_and_gradients(inputs, cards, hidden
         own = network(inputs, cards, hidden, seed=1)
         run = kind(own, network(inputs, cards, hidden, seed=2).requires_grad_(False), *more)
         found = list(map(torch.tensor, run.infer(*given)))
-        for outputs in run.forward(Inputs(*map(torch.tensor, given)), minibatches):
+        for outputs in run.forward([*map(torch.tensor, given)], minibatches):
             loss = outputs.log_policy[0].mean() + (outputs.values - 1).square().mean()
             run.backward(loss, max_norm)
             found += [*outputs, *(each.grad / min(1, max_norm) for each in own.parameters())]

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from gfbf_env.learn.config import load_config
-from gfbf_env.learn.ppo.loss import explained_variance, imitation_loss, ppo_loss
+from gfbf_env.learn.ppo.loss import IMITATION_WEIGHT, Outputs, Targets, explained_variance, ppo_loss
 from gfbf_env.learn.registry import make_trainer
 from gfbf_env.rollouts.rollout import estimate_advantages
 
@@ -14,20 +14,22 @@ POLICY = torch.tensor([[0.75, 0.25, 0.55], [0.25, 0.75, 0.45]])
 ENTROPY = (2 * 0.562335 + 0.688139) / 3
 
 
-def loss_of(log_policy, log_magnet=None):
-    return ppo_loss(
-        log_policy,
-        values=torch.tensor([0.5, 0.0, -1.0]),
+def loss_of(log_policy, log_magnet=None, teacher=None):
+    """The total, and the logged terms."""
+    weights = {"clip": 0.2, "value_weight": 0.5, "magnet_weight": 2.0}
+    config = load_config(
+        "quick", weights | {"rules.num_players": 2, "handover": teacher is not None}
+    )
+    targets = Targets(
         actions=torch.zeros(3, dtype=torch.int64),
         old_log_probs=torch.full((3,), math.log(0.5)),
         advantages=torch.tensor([1.0, 2.0, -1.0]),
         returns=torch.tensor([1.0, 0.0, 0.0]),
-        log_magnet=log_magnet,
-        clip=0.2,
-        value_weight=0.5,
-        entropy_weight=0.1,
-        magnet_weight=2.0,
+        teacher=teacher,
     )
+    outputs = Outputs(log_policy, torch.tensor([0.5, 0.0, -1.0]), log_magnet)
+    total, terms = ppo_loss(outputs, targets, config, entropy_weight=0.1)
+    return {"total": total} | {tag.partition("/")[2]: term for tag, term in terms.items()}
 
 
 def test_each_term_on_literal_numbers():
@@ -42,22 +44,23 @@ def test_each_term_on_literal_numbers():
         "clip_fraction": 2 / 3,
         "total": -0.366667 + 0.5 * 0.416667 - 0.1 * 0.604270 + 2 * 0.088877,
     }
-    assert {k: float(v) for k, v in loss._asdict().items()} == pytest.approx(expected, abs=1e-5)
+    assert {k: float(v) for k, v in loss.items()} == pytest.approx(expected, abs=1e-5)
 
 
 def test_without_a_magnet_there_is_no_pull():
-    assert loss_of(POLICY.log()).magnet_kl == 0
+    assert loss_of(POLICY.log())["magnet_kl"] == 0
 
 
 def test_a_clipped_decision_gives_no_gradient():
     log_policy = POLICY.log().requires_grad_()
-    loss_of(log_policy).policy.backward()
+    loss_of(log_policy)["policy"].backward()
     np.testing.assert_allclose(log_policy.grad, [[0, -1 / 3, 1.1 / 3], [0, 0, 0]], atol=1e-6)
 
 
 def test_imitation_counts_only_the_teachers_decisions():
     teacher = torch.tensor([[1.0, 0.0, 0.0], [0.0, 0.0, 0.0]])
-    assert imitation_loss(POLICY.log(), teacher) == pytest.approx(0.287682 / 3, abs=1e-6)
+    added = loss_of(POLICY.log(), teacher=teacher.T)["total"] - loss_of(POLICY.log())["total"]
+    assert added == pytest.approx(IMITATION_WEIGHT * 0.287682 / 3, abs=1e-6)
 
 
 @pytest.mark.parametrize(

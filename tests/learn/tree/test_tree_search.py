@@ -12,6 +12,7 @@ from gfbf_env.engine.layout import COUNTS_SIZE, LAST_ROUNDS
 from gfbf_env.engine.state import DEALING, OVER
 from gfbf_env.learn.common.all_actions import all_actions_loss
 from gfbf_env.learn.tree import search
+from gfbf_env.learn.tree.config import TreeConfig
 from gfbf_env.learn.tree.learner import sample_decisions
 from gfbf_env.learn.tree.pool import GamePool
 from gfbf_env.learn.tree.search import EXPLOITER, POLICY, Exploration, TreeSearch
@@ -90,7 +91,9 @@ def brute_force(game, seating, actors, first_round):
 class Table:
     def __init__(self, rules, count=4, first_seat=EXPLOITER):
         self.rules, self.actors = rules, [LinearActor(0), LinearActor(1)]
-        self.games = GamePool(rules, count, 0.0, 0.5, seed=3).games
+        self.games = GamePool(
+            TreeConfig(rules=rules, games=count, habit_share=0.0, random_starts=0.5, seed=3)
+        ).games
         self.seating = np.full((count, rules.num_players), POLICY, np.int8)
         self.seating[:, 0] = first_seat
         self._search = TreeSearch(rules, "counts", DISCOUNT)
