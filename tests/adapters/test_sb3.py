@@ -206,6 +206,7 @@ def test_a_checkpoint_restores_the_weights_the_pool_and_the_optimiser():
         "network",
         "pool",
         "adam",
+        "games",
         "moves",
     }
 
