@@ -17,8 +17,8 @@ from gfbf_env.support.version import ENV_VERSION
 # The public names are those imported `as` themselves, which is how type checkers know an export.
 if TYPE_CHECKING:
     from gfbf_env.adapters.openspiel.bridges import from_openspiel as from_openspiel
+    from gfbf_env.adapters.openspiel.bridges import register_openspiel as register_openspiel
     from gfbf_env.adapters.openspiel.bridges import to_openspiel as to_openspiel
-    from gfbf_env.adapters.openspiel.registration import register_openspiel as register_openspiel
     from gfbf_env.adapters.sb3 import SB3VecEnv as SB3VecEnv
     from gfbf_env.adapters.textarena import TextEnv as TextEnv
     from gfbf_env.arena.evaluation import Evaluation as Evaluation

@@ -30,20 +30,12 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 # Few enough histories for exact exploitability within seconds. A name's rules never change.
+_SMALL = {"goods_to_win": 2}
 SMALL_GAMES: dict[str, dict[str, Any]] = {
-    name: {
-        "num_players": players,
-        "deck": deck,
-        "hand_size": hand,
-        "goods_to_win": 2,
-        "max_rounds": rounds,
-    }
-    for name, players, deck, hand, rounds in (
-        ("tiny-2p", 2, (3, 2), 2, 2),
-        ("small-2p", 2, (3, 2), 2, 3),
-        ("tiny-3p", 3, (3, 1), 1, 3),
-        ("small-3p", 3, (4, 2), 2, 2),
-    )
+    "tiny-2p": _SMALL | {"num_players": 2, "deck": (3, 2), "hand_size": 2, "max_rounds": 2},
+    "small-2p": _SMALL | {"num_players": 2, "deck": (3, 2), "hand_size": 2, "max_rounds": 3},
+    "tiny-3p": _SMALL | {"num_players": 3, "deck": (3, 1), "hand_size": 1, "max_rounds": 3},
+    "small-3p": _SMALL | {"num_players": 3, "deck": (4, 2), "hand_size": 2, "max_rounds": 2},
 }
 
 
@@ -208,9 +200,7 @@ def _validate(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _names(option: str, value: Any, choices: tuple[str, ...]) -> tuple[str, ...]:
-    if value is None:
-        return ()
-    names = value if isinstance(value, list | tuple) else [value]
+    names = () if value is None else value if isinstance(value, list | tuple) else [value]
     return tuple(check_choice(option, name, choices) for name in names)
 
 
@@ -235,11 +225,8 @@ def _blank_effect(value: Any, wilds: tuple[str, ...]) -> tuple[str, ...]:
 def _deck(value: Any) -> tuple[int, int]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"deck must be a pair (goods, bads), not {brief(value)}")
-    goods, bads = value
-    return (
-        check_integer("the deck's Goods", goods, 0, MAX_CARDS),
-        check_integer("the deck's Bads", bads, 0, MAX_CARDS),
-    )
+    goods = check_integer("the deck's Goods", value[0], 0, MAX_CARDS)
+    return goods, check_integer("the deck's Bads", value[1], 0, MAX_CARDS)
 
 
 class VariantOptions(TypedDict, total=False):

@@ -11,7 +11,7 @@ import gfbf_env
 
 def document_package() -> pdoc.doc.Module:
     # pdoc reads only names that are loaded, and the package loads each on first use.
-    public = {name: getattr(gfbf_env, name) for name in gfbf_env.__all__}
+    public = {name: getattr(gfbf_env, name) for name in dir(gfbf_env)}
     package = pdoc.doc.Module(gfbf_env)
     # pdoc takes a class under a second name, such as raw_env, for a variable.
     for name, value in public.items():

@@ -1,7 +1,7 @@
 """The game with TextArena's calls, for its agents and wrappers."""
 
-import dataclasses
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, Unpack
 
 import numpy as np
@@ -36,18 +36,6 @@ class Observation(str):
         return (GAME_ID, str(self), None) if place == 0 else super().__getitem__(place)
 
 
-@dataclasses.dataclass
-class _State:
-    """What TextArena's wrappers read."""
-
-    num_players: int
-    role_mapping: dict[int, str]
-    game_info: dict[int, dict[str, Any]]
-    current_player_id: int = 0
-    done: bool = False
-    logs: list[tuple[int, str]] = dataclasses.field(default_factory=list)
-
-
 class TextEnv:
     """The game in text, with the prompt and the parser of `text_bot`.
 
@@ -79,7 +67,10 @@ class TextEnv:
             seat: {"role": role, "invalid_move": False, **counts, "prompt_version": PROMPT_VERSION}
             for seat, role in roles.items()
         }
-        self.state = _State(rules.num_players, roles | {GAME_ID: "GAME"}, info)
+        roles[GAME_ID] = "GAME"
+        self.state = SimpleNamespace(  # what TextArena's wrappers read
+            num_players=len(info), role_mapping=roles, game_info=info, current_player_id=0, logs=[]
+        )
         self._told: dict[int, int] = {}  # by seat, the events that its messages have covered
         self._problems: list[str] = []
         self._play([])
@@ -156,13 +147,11 @@ class TextEnv:
     def _play(self, actions: list[int]) -> None:
         """Make these moves, and then every forced one."""
         env = self._game("step")
-        while True:
-            for action in actions:
+        for action in actions:
+            env.step(action)
+        while not env._is_over() and (forced := turn_in(env, env.agent_selection).choice.forced()):
+            for action in forced.actions():
                 env.step(action)
-            self.state.done = any(env.last(observe=False)[2:4])
-            if self.state.done:
-                return
-            if not (forced := self._turn("step").choice.forced()):
-                break
-            actions = forced.actions()
-        self.state.current_player_id = env.possible_agents.index(env.agent_selection)
+        self.state.done = env._is_over()
+        if not self.state.done:
+            self.state.current_player_id = env.possible_agents.index(env.agent_selection)

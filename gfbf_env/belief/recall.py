@@ -10,7 +10,7 @@ from gfbf_env.engine import single
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, PHASE_SHIFT
 from gfbf_env.engine.state import BUILDING, DEALING
 from gfbf_env.engine.trace import FORFEIT, Trace, play, thaw
-from gfbf_env.render.view import player_view, take_snapshot
+from gfbf_env.render.view import PlayerView, player_view, take_snapshot
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 
@@ -29,15 +29,6 @@ class Event(NamedTuple):
     given: str = ""  # those of them that the player gave or got, sorted
 
 
-class Opening(NamedTuple):
-    """The start of the game, with "?" for each card that the player could not see."""
-
-    hands: tuple[str, ...]
-    parties: tuple[str, ...]
-    left_out: str
-    owner: int
-
-
 @dataclass(frozen=True)
 class InfoState:
     """An information state. It holds nothing that its player has not seen."""
@@ -46,7 +37,7 @@ class InfoState:
     text: str
     # The text fixes these, so they need not be hashed or compared.
     seat: int = field(compare=False)
-    opening: Opening = field(compare=False)
+    opening: PlayerView = field(compare=False)  # of the start of the game
     events: tuple[Event, ...] = field(compare=False)
 
 
@@ -88,13 +79,13 @@ def _rules_id(rules: Rules) -> str:
 
 def _first_info_state(trace: Trace, rules: Rules, seat: int) -> InfoState:
     view = player_view(take_snapshot(thaw(trace.start)[0]), rules, seat)
-    opening = Opening(tuple(view["hands"]), tuple(view["parties"]), view["left_out"], view["owner"])
-    hands, parties = ("/".join(pile or "-" for pile in piles) for piles in opening[:2])
+    piles = view["hands"], view["parties"]
+    hands, parties = ("/".join(pile or "-" for pile in each) for each in piles)
     text = (
         f"player_{seat} rules={_rules_id(rules)} hands={hands} parties={parties} "
-        f"left_out={opening.left_out or '-'} owner={opening.owner}"
+        f"left_out={view['left_out'] or '-'} owner={view['owner']}"
     )
-    return InfoState(rules, text, seat, opening, ())
+    return InfoState(rules, text, seat, view, ())
 
 
 def _extended(info_state: InfoState, events: tuple[Event, ...]) -> InfoState:

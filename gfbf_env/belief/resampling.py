@@ -40,24 +40,15 @@ _OPEN_MOVES = {PASSES: PASS, FLIPS: FLIP, FORFEITS: FORFEIT}
 _STREAM = 2  # keeps a sample's generator apart from that of a game with the same seed
 
 
-def sample_game(info_state: InfoState, seed: int | None) -> tuple[Trace, Array]:
-    """A trace that the player cannot tell from the one they saw, and the game at its end."""
-    return _sampler(info_state).sample(seed)
-
-
 @lru_cache(maxsize=4)  # a search asks for many samples of one information state
-def _sampler(info_state: InfoState) -> "_Sampler":
-    return _Sampler(info_state)
-
-
 class _Sampler:
     """A trace with gaps, and for each gap the unseen draw that fills it."""
 
     def __init__(self, info_state: InfoState) -> None:
         self._me, self._opening = info_state.seat, info_state.opening
         self._blank = new_games(info_state.rules, 1).tobytes()
-        self._known_hands = np.array([count_kinds(hand) for hand in self._opening.hands])
-        self._parties = np.array([count_kinds(party) for party in self._opening.parties])
+        self._known_hands = np.array([count_kinds(hand) for hand in self._opening["hands"]])
+        self._parties = np.array([count_kinds(party) for party in self._opening["parties"]])
         self._piles = Piles()
         self._dealt: list[tuple[int, int]] = []  # seat, draw
         self._moves = bytearray()
@@ -76,7 +67,7 @@ class _Sampler:
             moves[place] = FIRST_CARD + kinds[draw]
         game = thaw(self._blank)
         game["generator"] = words[1]
-        start_from(game, 0, Position(hands, self._parties, self._opening.owner))
+        start_from(game, 0, Position(hands, self._parties, self._opening["owner"]))
         start = game.tobytes()
         for place, move in enumerate(moves):
             if move == _ANY_CARD:
@@ -85,8 +76,8 @@ class _Sampler:
         return Trace(start, moves), game
 
     def _deal(self, deck: str) -> None:
-        hands, parties, left_out, _ = self._opening
-        unseen = Counter(deck) - Counter("".join((*hands, *parties, left_out)))
+        hands, parties = self._opening["hands"], self._opening["parties"]
+        unseen = Counter(deck) - Counter("".join((*hands, *parties, self._opening["left_out"])))
         gaps = [hand.count(HIDDEN) for hand in hands]
         if len(hands) == 2:  # their wild is never left out, so an unseen one is in the other hand
             other = 1 - self._me
@@ -162,3 +153,8 @@ class _Sampler:
     def _leave_gap(self, draw: int) -> None:
         self._gaps.append((len(self._moves), draw))
         self._moves.append(_ANY_CARD)
+
+
+def sample_game(info_state: InfoState, seed: int | None) -> tuple[Trace, Array]:
+    """A trace that the player cannot tell from the one they saw, and the game at its end."""
+    return _Sampler(info_state).sample(seed)

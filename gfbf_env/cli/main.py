@@ -1,16 +1,18 @@
 """The list of commands, and how any of them ends."""
 
+import hashlib
 import io
+import json
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gfbf_env.cli import playing, scoring, solving, speed, sweeping, tournaments, training
-from gfbf_env.cli.failures import describe_failure
 from gfbf_env.support.checks import MissingExtraError, printable
 from gfbf_env.support.memory import explaining_memory
 from gfbf_env.support.version import ENV_VERSION, __version__
@@ -43,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # As on stderr: a name that the console cannot show must not cost the result.
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = _show_warning
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
             with explaining_memory("Ask for fewer games or a smaller network"):
                 return app(arguments, prog_name="gfbf", standalone_mode=False) or 0
@@ -57,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 return INTERRUPTED
             _say("error", f"a file or the input ended too soon: {stop.__cause__}")
         except (ValueError, OSError, MissingExtraError, MemoryError) as error:
-            _say("error", describe_failure(error))
+            _say("error", _describe_failure(error))
         except Exception as error:
             # The parser's errors have no public base class that every typer release shares.
             if not hasattr(error, "format_message"):
@@ -67,8 +69,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 1
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    _say("warning", message)
+def _describe_failure(error: Exception) -> str:
+    """One line: the error, its notes, and where its game record was saved, if it has one."""
+    parts = list(getattr(error, "__notes__", []))
+    if (record := getattr(error, "record", None)) is not None:
+        name = hashlib.sha256(json.dumps(record.to_dict()).encode()).hexdigest()[:10]
+        path = Path("runs", f"failed-game-{name}.json")
+        try:
+            record.save(path, overwrite=True)
+            parts.append(f"To see the game: gfbf replay {path}")
+        except (ValueError, OSError) as reason:
+            parts.append(f"The game could not be saved: {reason}")
+    return " ".join([f"{str(error).rstrip('.')}.", *parts]) if parts else str(error)
 
 
 def _say(kind: str, message: object) -> None:

@@ -99,11 +99,7 @@ def _rule_options(flags: dict[str, Any], defaults: Mapping[str, object]) -> dict
     if path is None:
         return {**defaults, **given}
     is_name = str(path) in SMALL_GAMES and not path.is_file()
-    options = {
-        **defaults,
-        **(SMALL_GAMES[str(path)] if is_name else read_rules_file(path)),
-        **given,
-    }
+    options = {**defaults, **(SMALL_GAMES[str(path)] if is_name else read_rules_file(path))} | given
     try:
         Rules(**options)
     except ValueError as error:

@@ -6,13 +6,13 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-from gfbf_env.cli.failures import save_paid_calls
 from gfbf_env.cli.options import Command, change_options
 
 _JSON = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
@@ -45,7 +45,7 @@ def reporting(command: Callable[..., Report]) -> Command:
         except BaseException as stop:
             if isinstance(stop, KeyboardInterrupt):
                 print(str(stop) or "Stopped.", file=sys.stderr)
-            save_paid_calls(stop)
+            _save_paid_calls(stop)
             raise
         if as_json:
             print(json.dumps(report.data, indent=2, allow_nan=False))
@@ -55,6 +55,24 @@ def reporting(command: Callable[..., Report]) -> Command:
             console().print(report.text)
 
     return change_options(run, {"as_json": _JSON}, default=False)
+
+
+def _save_paid_calls(error: BaseException | None) -> None:
+    """Write the replies that a stopped match had got from text bots with no transcript."""
+    while error is not None and not hasattr(error, "paid_calls"):
+        error = error.__context__
+    if error is None:
+        return
+    path = Path("runs", time.strftime("calls-%Y%m%d-%H%M%S.jsonl"))
+    try:
+        path.parent.mkdir(exist_ok=True)
+        for log in vars(error)["paid_calls"]:
+            log.save(path)
+        said = "are saved. To go on without paying again, give the bot the option "
+        said += f"transcript={path}"
+    except OSError as reason:
+        said = f"could not be saved: {reason}"
+    print(f"The model's replies so far {said}", file=sys.stderr)
 
 
 @contextlib.contextmanager

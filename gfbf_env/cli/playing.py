@@ -1,23 +1,19 @@
 """`gfbf play`, `gfbf watch` and `gfbf replay`."""
 
 import contextlib
-import functools
 import io
 import json
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 import gfbf_env
-from gfbf_env.cli.options import BOT_HELP, Command, change_options, with_rules
+from gfbf_env.cli.options import BOT_HELP, Command, with_rules
 from gfbf_env.rules import RuleOptions
-
-if TYPE_CHECKING:
-    from gfbf_env.records.record import GameRecord
 
 _BOTS_HELP = f"They fill the seats in turn; champion by default. {BOT_HELP}"
 Bots = Annotated[list[str] | None, typer.Argument(help=_BOTS_HELP, show_default=False)]
@@ -30,44 +26,35 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 Web = Annotated[bool, typer.Option("--web", help="Serve a page for your browser.")]
 Host = Annotated[str, typer.Option(help="The address that --web listens on.")]
 Port = Annotated[int | None, typer.Option(help="For --web. 8642 by default, or any that is free.")]
-_JSON = Annotated[bool, typer.Option("--json", help="Print the game's record as one JSON object.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the game's record as one JSON object.")]
 
 
-def _with_json(command: Callable[..., "GameRecord | None"]) -> Command:
-    """Give a command --json. The game is then told on standard error."""
-
-    @functools.wraps(command)
-    def run(as_json: bool, **arguments: object) -> None:
-        if as_json and arguments.get("web"):
-            raise ValueError("--json is for the terminal, not for --web")
-        _tolerate_bad_bytes()
-        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), _gentle_signals():
-            record = command(**arguments)
-        if as_json and record:
-            print(json.dumps(record.to_dict(), indent=2))
-
-    return change_options(run, {"as_json": _JSON}, default=False)
-
-
-@contextlib.contextmanager
-def _gentle_signals() -> Iterator[None]:
-    """A closed terminal or a `kill` counts as Ctrl-C, so that the game is still saved."""
-    with contextlib.ExitStack() as undo:
-        for number in (each for each in signal.Signals if each.name in ("SIGHUP", "SIGTERM")):
-            if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, signal.default_int_handler)
-                undo.callback(signal.signal, number, signal.SIG_DFL)
-        yield
-
-
-def _tolerate_bad_bytes() -> None:
-    """Otherwise one byte that cannot be decoded loses all the input that was read with it."""
+def _run(command: Callable[..., Any], as_json: bool, **flags: Any) -> None:
+    """Call the function whose keywords the flags are. With --json, the game is told on stderr."""
+    if as_json and flags.get("web"):
+        raise ValueError("--json is for the terminal, not for --web")
     if isinstance(sys.stdin, io.TextIOWrapper):
+        # Otherwise one byte that cannot be decoded loses all the input that was read with it.
         with contextlib.suppress(ValueError):  # it is closed, or has been read from
             sys.stdin.reconfigure(errors="replace")
+    given = {name: value for name, value in flags.items() if value not in (None, [])}
+    rule_options = given.pop("rule_options", {})
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), _gentle_signals():
+        record = command(**given, **rule_options)
+    if as_json:
+        print(json.dumps(record.to_dict(), indent=2))
 
 
-@_with_json
+def _gentle_signals() -> contextlib.ExitStack:
+    """A closed terminal or a `kill` counts as Ctrl-C, so that the game is still saved."""
+    undo = contextlib.ExitStack()
+    for number in (each for each in signal.Signals if each.name in ("SIGHUP", "SIGTERM")):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+            undo.callback(signal.signal, number, signal.SIG_DFL)
+    return undo
+
+
 @with_rules()
 def play(
     rule_options: RuleOptions,
@@ -81,24 +68,12 @@ def play(
     web: Web = False,
     host: Host = "127.0.0.1",
     port: Port = None,
-) -> "GameRecord | None":
+    as_json: Json = False,
+) -> None:
     """Play against bots, in the terminal or in your browser."""
-    return gfbf_env.play(
-        bots or "champion",
-        seat=seat,
-        hint=hint,
-        seed=seed,
-        pause=pause,
-        save=save,
-        overwrite=overwrite,
-        web=web,
-        host=host,
-        port=port,
-        **rule_options,
-    )
+    _run(gfbf_env.play, **locals())
 
 
-@_with_json
 @with_rules()
 def watch(
     rule_options: RuleOptions,
@@ -109,23 +84,14 @@ def watch(
     save: Save = None,
     gif: Gif = None,
     overwrite: Overwrite = False,
-) -> "GameRecord | None":
+    as_json: Json = False,
+) -> None:
     """Watch bots play one game."""
-    return gfbf_env.watch(
-        bots or "champion",
-        seat=seat,
-        seed=seed,
-        pause=pause,
-        save=save,
-        gif=gif,
-        overwrite=overwrite,
-        **rule_options,
-    )
+    _run(gfbf_env.watch, **locals())
 
 
-@_with_json
 def replay(
-    file: Annotated[Path, typer.Argument(help="A game record.")],
+    record: Annotated[Path, typer.Argument(help="A game record.", metavar="FILE")],
     seat: Viewer = None,
     bot: Annotated[str | None, typer.Option(help="Show what this bot would do.")] = None,
     gif: Gif = None,
@@ -133,11 +99,10 @@ def replay(
     web: Web = False,
     host: Host = "127.0.0.1",
     port: Port = None,
-) -> "GameRecord | None":
+    as_json: Json = False,
+) -> None:
     """Check a saved game, and step through it or make a GIF of it."""
-    return gfbf_env.replay(
-        file, seat=seat, bot=bot, gif=gif, overwrite=overwrite, web=web, host=host, port=port
-    )
+    _run(gfbf_env.replay, **locals())
 
 
 COMMANDS: dict[str, Command] = {"play": play, "watch": watch, "replay": replay}

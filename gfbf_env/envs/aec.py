@@ -1,6 +1,5 @@
 """The PettingZoo environment. It makes the stock wrappers' checks itself, at less cost."""
 
-import copy
 import functools
 import itertools
 import sys
@@ -13,6 +12,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from gfbf_env.belief.recall import InfoState, InfoStateCache
+from gfbf_env.belief.resampling import sample_game
 from gfbf_env.cards import ACTIONS, AGENTS, refusal
 from gfbf_env.engine import single
 from gfbf_env.engine.generator import check_seed, game_word
@@ -21,16 +22,14 @@ from gfbf_env.engine.positions import parse_position, start_from
 from gfbf_env.engine.single import HOLDER_MASK, HOLDER_SHIFT, LEGAL_MASK, PHASE_SHIFT
 from gfbf_env.engine.state import DEALING, GAME, NOBODY, OVER, new_games
 from gfbf_env.engine.trace import FORFEIT, Concession, Trace
-from gfbf_env.envs.settings import EnvOptions, Settings, parse_settings
+from gfbf_env.envs.settings import RENDER_MODES, BaseEnv, EnvOptions, Settings, parse_settings
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
-from gfbf_env.render.modes import RENDER_MODES, Frame, render_view
+from gfbf_env.render.text import render_text
 from gfbf_env.render.view import PlayerView, Snapshot, player_view, take_snapshot
-from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import as_integer, brief, unknown
 
 if TYPE_CHECKING:
-    from gfbf_env.belief.recall import InfoState, InfoStateCache
     from gfbf_env.records.record import GameRecord
     from gfbf_env.render.window import Window
 
@@ -39,6 +38,7 @@ _BLANK_MASK = np.zeros(ACTIONS, np.int8)
 _INT64 = np.int64
 
 Observation = dict[str, Array]
+Frame = str | Array
 _Value = TypeVar("_Value")
 
 
@@ -52,7 +52,7 @@ class _cached_attribute(functools.cached_property[_Value]):
         return value
 
 
-class GoodFaceBadFaceEnv(AECEnv):
+class GoodFaceBadFaceEnv(BaseEnv, AECEnv):
     """Good Face Bad Face for 2 to 5 players.
 
     Takes `preset` and the rule options (or `rules=`), `observation`, `illegal_action` and
@@ -80,17 +80,11 @@ class GoodFaceBadFaceEnv(AECEnv):
         self.agents: list[str] = []
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._game = game
-        self._trace = Trace(b"", bytearray())
-        self._info_states: InfoStateCache | None = None
         self._showing = False  # whether each move is drawn in the window; never in a new copy
         self._window: Window | None = None
         self._viewpoint: tuple[str | None, bool] = (None, False)  # the window's agent and reveal
         self._started = False
         self._legal = 0  # bits of the legal actions; 0 before the first reset and after the end
-
-    @property
-    def rules(self) -> Rules:
-        return self._settings.rules
 
     # Spaces are made on first use, which keeps copies for search cheap.
     @_cached_attribute
@@ -186,10 +180,10 @@ class GoodFaceBadFaceEnv(AECEnv):
 
     def state(self) -> Array:
         """Everything, for a centralised critic: player_0's fullest view, then the hidden cards."""
-        self._check_started("state")
         return self._state_from(0)
 
     def _state_from(self, seat: int) -> Array:
+        self._check_started("state")
         row = np.empty(STATE_SIZE, np.int8)
         single.observe_game(self._game, seat, row, _BLANK_MASK.copy())
         return row
@@ -206,13 +200,11 @@ class GoodFaceBadFaceEnv(AECEnv):
 
     def resample(self, agent: str, seed: int | None = None) -> "GoodFaceBadFaceEnv":
         """A new environment, drawn from the games that the agent cannot tell from this one."""
-        from gfbf_env.belief.resampling import sample_game
-
         self._check_started("resample")
         info_state = self._info_state(agent)
         trace, game = sample_game(info_state, check_seed(seed))
         sample = self._with_game(trace, game)
-        sample._info_state_cache().assume(info_state, trace, game)
+        sample._info_states.assume(info_state, trace, game)
         while len(sample.agents) > len(self.agents):
             sample.step(None)
         return sample
@@ -234,8 +226,12 @@ class GoodFaceBadFaceEnv(AECEnv):
             warnings.warn("render() needs a render_mode, such as 'ansi'", stacklevel=2)
             return None
         view = self._view(agent, reveal)
-        if self.render_mode != "human":
-            return render_view(view, self.render_mode)
+        if self.render_mode == "ansi":
+            return render_text(view)
+        if self.render_mode == "rgb_array":
+            from gfbf_env.render.picture import draw_table  # only pictures pay for graphics
+
+            return np.array(draw_table(view))
         self._viewpoint, self._showing = (agent, reveal), True
         self._show()
         return None
@@ -246,18 +242,13 @@ class GoodFaceBadFaceEnv(AECEnv):
             self._window.close()
             self._window = None
 
-    def __copy__(self) -> "GoodFaceBadFaceEnv":
-        return copy.deepcopy(self)  # one that shared its history would spoil both
-
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_window": None, "_showing": False}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        for name, value in state.items():
-            setattr(self, name, value)
+        super().__setstate__(state)
         # Numba knows a record type by identity, and a copy would be looked up afresh and kept.
-        self._game = np.array(self._game).view(GAME)
-        self._blank_row = np.array(self._blank_row)  # joblib lends a memory map
+        self._game = self._game.view(GAME)
 
     def _turns(self, most: int) -> Iterator[str]:
         for _ in itertools.repeat(None, min(most, sys.maxsize)):
@@ -276,21 +267,16 @@ class GoodFaceBadFaceEnv(AECEnv):
         return player_view(self.snapshot(), self.rules, None if reveal else viewer)
 
     def _show(self) -> None:
-        from gfbf_env.render.picture import draw_table
         from gfbf_env.render.window import Window
 
-        self._window = self._window or Window()
-        self._window.show(draw_table(self._view(*self._viewpoint)), self.metadata["render_fps"])
+        self._window = self._window or Window(self.rules.num_players)
+        self._window.show(self._view(*self._viewpoint), self.metadata["render_fps"])
 
-    def _info_state_cache(self) -> "InfoStateCache":
-        if self._info_states is None:
-            from gfbf_env.belief.recall import InfoStateCache  # only search pays for loading it
+    def _info_state(self, agent: str) -> InfoState:
+        return self._info_states.recall(self._trace, self.rules, self._seat(agent))
 
-            self._info_states = InfoStateCache()
-        return self._info_states
-
-    def _info_state(self, agent: str) -> "InfoState":
-        return self._info_state_cache().recall(self._trace, self.rules, self._seat(agent))
+    def _is_over(self) -> bool:
+        return not self._legal
 
     def _with_game(self, trace: Trace, game: Array) -> "GoodFaceBadFaceEnv":
         """A new environment with these settings, in the game that a trace led to."""
@@ -305,7 +291,7 @@ class GoodFaceBadFaceEnv(AECEnv):
         """Set PettingZoo's attributes for the engine's game, which `trace` led to."""
         status = single.status_of(self._game)
         self._trace = trace
-        self._info_states = None
+        self._info_states = InfoStateCache()
         self._started = True
         self._legal = status & LEGAL_MASK
         self.agent_selection = AGENTS[status >> HOLDER_SHIFT & HOLDER_MASK]
@@ -352,10 +338,6 @@ class GoodFaceBadFaceEnv(AECEnv):
                 f"the game is over, so {self.agent_selection} must step None, not {brief(action)}"
             )
         self._was_dead_step(None)
-
-    def _check_started(self, method: str) -> None:
-        if not self._started:
-            raise self._no_game(method)
 
     def _no_game(self, method: str) -> RuntimeError:
         reason = "the game is over: " if self._started else ""

@@ -1,9 +1,8 @@
 """Many games, stepped in one compiled call."""
 
-import copy
 import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from gymnasium import spaces
@@ -17,12 +16,11 @@ from gfbf_env.engine.generator import check_seed, game_word, seed_words
 from gfbf_env.engine.layout import STATE_SIZE
 from gfbf_env.engine.positions import Position, parse_position, start_from
 from gfbf_env.engine.state import GAME, NOBODY, new_games
-from gfbf_env.envs.settings import EnvOptions, parse_settings
+from gfbf_env.envs.settings import BaseEnv, EnvOptions, parse_settings
 from gfbf_env.envs.spaces import ActionSpace, feature_space, masked_space
 from gfbf_env.envs.threads import StepThreads
 from gfbf_env.render.text import render_text
 from gfbf_env.render.view import Snapshot, player_view, take_snapshot
-from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief, check_flag, check_integer
 
@@ -43,7 +41,7 @@ class BatchStep(NamedTuple):
     truncated: Array  # bool [games]
 
 
-class BatchEnv:
+class BatchEnv(BaseEnv):
     """`num_games` games under the same rules. Takes the keywords of `gfbf_env.env` as well.
 
     With `reuse_buffers`, each step overwrites the arrays of the last. Without `auto_reset`, a
@@ -78,10 +76,6 @@ class BatchEnv:
         self._action_generators: Array = np.zeros(self._count, np.uint64)
         self._started = False
         self._seed(check_seed(seed), self._all)
-
-    @property
-    def rules(self) -> Rules:
-        return self._settings.rules
 
     @property
     def num_games(self) -> int:
@@ -135,7 +129,7 @@ class BatchEnv:
         words = None if seeds is None else self._seed_words(seeds)
         starts = None
         if positions is not None:
-            self._check_length("positions", positions)
+            check_length("positions", positions, self._count)
             starts = {i: self._position(positions, i) for i in np.flatnonzero(chosen).tolist()}
 
         if seed is not None:
@@ -154,7 +148,7 @@ class BatchEnv:
         """Make a move in every game, or in those marked in `where`. An error changes no game."""
         self._check_started("step")
         chosen = self._chosen(where)
-        given = self._integers("actions", actions)
+        given = one_a_game("actions", actions, self._count, "integers")
         if not self._auto_reset and not self._legal.any():
             raise RuntimeError("every game is over: call reset() before step()")
         moves = np.empty(self._count, np.int8)
@@ -227,13 +221,8 @@ class BatchEnv:
         viewer = None if reveal else int(self._games["holder"][game])
         return render_text(player_view(snapshot, self.rules, viewer))
 
-    def __copy__(self) -> "BatchEnv":
-        return copy.deepcopy(self)  # one that shared its arrays would move in both
-
     def __setstate__(self, state: dict[str, object]) -> None:
-        # Ray, joblib and pickle's buffers lend arrays that are shared or read-only.
-        for name, value in state.items():
-            setattr(self, name, np.array(value) if isinstance(value, np.ndarray) else value)
+        super().__setstate__(state)
         if self._reused is not None:
             self._reused = self._new_step()
         # Numba knows a record type by identity, and a copy would be looked up afresh and kept.
@@ -281,7 +270,7 @@ class BatchEnv:
         self._finished["rules"]["num_players"][chosen] = 0  # no game has finished there
 
     def _seed_words(self, seeds: Sequence[int] | Array) -> Array:
-        self._check_length("seeds", seeds)
+        check_length("seeds", seeds, self._count)
         if isinstance(seeds, np.ndarray) and seeds.dtype.kind == "u" and seeds.ndim == 1:
             return seeds.astype(np.uint64)
         return np.array([game_word(check_integer("a seed", s, 0)) for s in seeds], np.uint64)
@@ -295,36 +284,29 @@ class BatchEnv:
     def _chosen(self, where: ArrayLike | None) -> Array:
         if where is None:
             return self._all
-        chosen = np.array(where)
-        if chosen.dtype != np.bool_ or chosen.shape != (self._count,):
-            raise ValueError(
-                f"where must be {self._count} booleans, not {chosen.dtype} of shape {chosen.shape}"
-            )
-        return chosen
+        return one_a_game("where", np.array(where), self._count, "booleans")
 
     def _seats(self, players: ArrayLike) -> Array:
         seats = np.full(self._count, players) if np.ndim(players) == 0 else players
-        seats = self._integers("players", seats)
+        seats = one_a_game("players", seats, self._count, "integers")
         if seats.min() < 0 or seats.max() >= self.num_players:
             raise ValueError(
                 f"players must be seats from 0 to {self.num_players - 1}, not {brief(players)}"
             )
         return np.array(seats, np.int64)
 
-    def _integers(self, name: str, values: ArrayLike) -> Array:
-        array = np.asarray(values)
-        if array.dtype.kind not in "iu" or array.shape != (self._count,):
-            raise ValueError(
-                f"{name} must be {self._count} integers, one a game, "
-                f"not {array.dtype} of shape {array.shape}"
-            )
-        return array
 
-    def _check_length(self, name: str, values: Sequence[object] | Array) -> None:
-        listed = isinstance(values, Sequence) or np.ndim(values) > 0
-        if not listed or len(values) != self._count:
-            raise ValueError(f"{name} must list {self._count} entries, one a game")
+def one_a_game(name: str, values: ArrayLike, games: int, kind: str) -> Array:
+    """The values as an array of "integers" or of "booleans", with one for each game."""
+    array = np.asarray(values)
+    if array.dtype.kind not in ("iu" if kind == "integers" else "b") or array.shape != (games,):
+        raise ValueError(
+            f"{name} must be {games} {kind}, one a game, not {array.dtype} of shape {array.shape}"
+        )
+    return array
 
-    def _check_started(self, method: str) -> None:
-        if not self._started:
-            raise RuntimeError(f"call reset() before {method}()")
+
+def check_length(name: str, values: Any, games: int) -> Any:
+    if not (isinstance(values, Sequence) or np.ndim(values) > 0) or len(values) != games:
+        raise ValueError(f"{name} must list {games} entries, one a game")
+    return values

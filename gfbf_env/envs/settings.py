@@ -1,14 +1,15 @@
-"""The keywords that every environment takes."""
+"""The keywords that every environment takes, and their base class."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from gfbf_env.engine.layout import SIZES, check_level
-from gfbf_env.render.modes import check_mode
 from gfbf_env.rules import RuleOptions, Rules, VariantOptions, resolve_rules
-from gfbf_env.support.checks import check_choice
+from gfbf_env.support.checks import check_choice, require_extra
+from gfbf_env.support.copies import IndependentCopies
 
+RENDER_MODES = {"ansi": (), "rgb_array": ("PIL",), "human": ("PIL", "pygame")}  # with their needs
 _KEYWORDS = ("observation", "illegal_action", "render_mode")
 
 
@@ -33,6 +34,19 @@ class Settings:
     render_mode: str | None
 
 
+class BaseEnv(IndependentCopies):
+    _settings: Settings
+    _started: bool
+
+    @property
+    def rules(self) -> Rules:
+        return self._settings.rules
+
+    def _check_started(self, method: str) -> None:
+        if not self._started:
+            raise RuntimeError(f"call reset() before {method}()")
+
+
 def parse_settings(
     keywords: Mapping[str, object], others: Collection[str] = (), num_players: int | None = None
 ) -> Settings:
@@ -45,6 +59,7 @@ def parse_settings(
     check_choice("illegal_action", on_illegal, ("raise", "forfeit"))
     render_mode = options.pop("render_mode", None)
     if render_mode is not None:
-        check_mode(render_mode)
+        needs = RENDER_MODES[check_choice("render_mode", render_mode, RENDER_MODES)]
+        require_extra("pictures", f"render_mode={render_mode!r}", *needs)
     rules = resolve_rules(options, (*_KEYWORDS, *others))
     return Settings(rules, level, SIZES[level], on_illegal == "forfeit", render_mode)

@@ -1,16 +1,23 @@
 """Gymnasium spaces for observations and actions."""
 
+import json
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import DTypeLike
 
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.numpy_draws import index_drawer
 from gfbf_env.engine.encode import MASKS
 from gfbf_env.engine.layout import upper_bounds
+from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
+from gfbf_env.support.checks import brief
 
+# Stable-Baselines3 saves a model's space with its attributes, so this tells an export the rules.
+RULES_ATTRIBUTE = "gfbf_rules"
+_DTYPES = (np.dtype("int8"), np.dtype("float32"), np.dtype("float64"))
 _LEGAL_BY_MASK = {mask.tobytes(): tuple(np.flatnonzero(mask)) for mask in MASKS[1:]}
 _ARRAY, _INT8 = np.ndarray, np.dtype(np.int8)
 
@@ -37,9 +44,18 @@ class ActionSpace(spaces.Discrete):
         return {k: v for k, v in self.__dict__.items() if k not in ("_draw", "_drawn_from")}
 
 
-def feature_space(size: int) -> spaces.Box:
+def feature_space(size: int, dtype: Any = np.int8) -> spaces.Box:
     """The space of an observation or a state of this length."""
-    return spaces.Box(np.zeros(size, np.int8), upper_bounds(size), dtype=np.int8)
+    return spaces.Box(np.zeros(size, dtype), upper_bounds(size).astype(dtype), dtype=dtype)
+
+
+def learner_space(size: int, dtype: DTypeLike, rules: Rules) -> spaces.Box:
+    if dtype is None or dtype not in _DTYPES:  # NumPy takes None for float64
+        valid = ", ".join(map(str, _DTYPES))
+        raise ValueError(f"observation_dtype must be one of {valid}, not {brief(dtype)}")
+    space = feature_space(size, dtype)
+    setattr(space, RULES_ATTRIBUTE, json.dumps(rules.to_dict()))
+    return space
 
 
 def masked_space(size: int) -> spaces.Dict:

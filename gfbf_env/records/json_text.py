@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,12 +33,9 @@ def from_json(text: str) -> object:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    data: dict[str, object] = {}
-    for key, value in pairs:
-        if key in data:
-            raise ValueError(f"it has the key {brief(key)} twice")
-        data[key] = value
-    return data
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"it has the key {brief(repeated[0])} twice")
+    return dict(pairs)
 
 
 def _damage(error: json.JSONDecodeError) -> str:

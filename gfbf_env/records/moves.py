@@ -12,9 +12,7 @@ from gfbf_env.engine.trace import FORFEIT, Trace, play, thaw
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import as_integer, brief
 
-_ACTIONS: dict[str, Action | None] = {each.name.lower(): each for each in Action} | {
-    "forfeit": None
-}
+_ACTIONS = {**{each.name.lower(): each for each in Action}, "forfeit": None}
 MOVE = re.compile(rf"([0-9]) ({'|'.join(_ACTIONS)})(?: ([{LETTERS}]+))?")
 
 

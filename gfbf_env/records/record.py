@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pettingzoo
 from pettingzoo import AECEnv
+from pydantic import JsonValue
 
 from gfbf_env.cards import ACTIONS, AGENTS
 from gfbf_env.engine.generator import check_seed, game_word
@@ -25,9 +26,6 @@ from gfbf_env.support.checks import brief, check_integer
 from gfbf_env.support.destinations import check_target
 from gfbf_env.support.files import AnyPath, check_format, read_text, write_atomically
 from gfbf_env.support.version import ENV_VERSION
-
-if TYPE_CHECKING:
-    from pydantic import JsonValue
 
 RECORD_FORMAT = 1
 MAX_RECORD_BYTES = 16 << 20
@@ -56,16 +54,22 @@ class GameRecord:
     """A game's rules, players, deal and moves. Making one checks it and works out `result`."""
 
     rules: Rules
-    players: tuple[str, ...]
-    hands: tuple[str, ...]
-    parties: tuple[str, ...]
+    players: Sequence[str]
+    hands: Sequence[str]
+    parties: Sequence[str]
     owner: int
-    moves: tuple[Move, ...] = field(repr=False)
+    moves: Sequence[Move] = field(repr=False)
     bot_versions: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
     result: Result = field(init=False)
 
     def __post_init__(self) -> None:
-        _check_names(self.players, self.rules)
+        names, count = self.players, self.rules.num_players
+        listed = isinstance(names, list | tuple) and len(names) == count
+        if not (listed and all(isinstance(name, str) and len(name) <= MAX_NAME for name in names)):
+            raise ValueError(
+                f"players must list {count} names of at most {MAX_NAME:,} characters, "
+                f"not {brief(names)}"
+            )
         _check_length(self.moves)
         game = self._dealt()
         play_checked(game, self.moves)
@@ -81,11 +85,9 @@ class GameRecord:
         The record holds no generator, so `seed` gives the shuffles and deals from there on.
         """
         made = len(self.moves) if move is None else check_integer("move", move, 0, len(self.moves))
-        # The environment imports this module, so it is found in the registry and not imported.
-        template: Any = pettingzoo.make("aec", f"gfbf/{ENV_VERSION}", rules=self.rules, **keywords)
-        trace, game = self._played(made)
-        seed_game(game, np.uint64(game_word(check_seed(seed))))
-        return template._with_game(trace, game)
+        env = next(replay_envs(self, made, **keywords))
+        seed_game(env._game, np.uint64(game_word(check_seed(seed))))
+        return env
 
     def steps(self, observation: str = "counts", player: int | None = None) -> Iterator[Step]:
         """(observation, action_mask, action) at each move, or at those of one seat.
@@ -95,13 +97,9 @@ class GameRecord:
         size = SIZES[check_level(observation)]
         if player is not None:
             player = check_integer("player", player, 0, self.rules.num_players - 1)
-        return (
-            _step(game, move.seat, move.action, size)
-            for move, (_, game) in zip(self.moves, replay_moves(self, 0), strict=False)
-            if move.action is not None and player in (None, move.seat)
-        )
+        return _steps(self, size, player)
 
-    def to_dict(self) -> dict[str, "JsonValue"]:
+    def to_dict(self) -> dict[str, JsonValue]:
         """The file's contents, as plain JSON data."""
         return {
             "format_version": RECORD_FORMAT,
@@ -129,14 +127,6 @@ class GameRecord:
             raise ValueError(f"the deal is impossible: {error}") from None
         return game
 
-    def _played(self, moves: int) -> tuple[Trace, Array]:
-        game = self._dealt()
-        codes = bytearray(code for move in self.moves[:moves] for code in move.codes())
-        trace = Trace(game.tobytes(), codes)
-        for code in codes:
-            play(game, code)
-        return trace, game
-
 
 def load_record(path: AnyPath) -> GameRecord:
     """Read a record, and check its deal, every move and its result against the engine."""
@@ -157,31 +147,42 @@ def parse_record(text: str, source: str) -> GameRecord:
 def record_of(trace: Trace, rules: Rules, players: Sequence[str] | None) -> GameRecord:
     start = take_snapshot(thaw(trace.start)[0])
     names = AGENTS[: rules.num_players] if players is None else players
-    _check_names(names, rules)  # before tuple() would split a string
-    deal = tuple(start["hands"]), tuple(start["parties"]), start["owner"]
-    return GameRecord(rules, tuple(names), *deal, tuple(moves_of(trace)))
+    deal = start["hands"], start["parties"], start["owner"]
+    return GameRecord(rules, names, *deal, moves_of(trace))
 
 
 def snapshots(record: GameRecord, start: int = 0) -> Iterator[Snapshot]:
     """The full state after `start` moves, and after each later one."""
-    return (take_snapshot(game[0]) for _, game in replay_moves(record, start))
+    return (take_snapshot(game[0]) for _, game in _replay(record, start))
 
 
-def replay_moves(record: GameRecord, start: int) -> Iterator[tuple[Trace, Array]]:
+def replay_envs(record: GameRecord, start: int = 0, **keywords: str | None) -> Iterator[Any]:
+    """An AEC environment after `start` moves, and one after each later move, in one pass."""
+    # The environment imports this module, so it is found in the registry and not imported.
+    template: Any = pettingzoo.make("aec", f"gfbf/{ENV_VERSION}", rules=record.rules, **keywords)
+    for trace, game in _replay(record, start):
+        yield template._with_game(Trace(trace.start, trace.moves.copy()), game.copy())
+
+
+def _replay(record: GameRecord, start: int) -> Iterator[tuple[Trace, Array]]:
     """The trace and the game after `start` moves and after each later one, changed in place."""
-    trace, game = record._played(start)
-    yield trace, game
-    for move in record.moves[start:]:
+    game = record._dealt()
+    trace = Trace(game.tobytes(), bytearray())
+    for made, move in enumerate(record.moves):
+        if made >= start:
+            yield trace, game
         for code in move.codes():
             trace.moves.append(code)
             play(game, code)
-        yield trace, game
+    yield trace, game
 
 
-def _step(game: Array, seat: int, action: int, size: int) -> Step:
-    step = Step(np.empty(size, np.int8), np.empty(ACTIONS, np.int8), int(action))
-    observe_game(game, int(seat), step.observation, step.action_mask)
-    return step
+def _steps(record: GameRecord, size: int, player: int | None) -> Iterator[Step]:
+    for move, (_, game) in zip(record.moves, _replay(record, 0), strict=False):
+        if move.action is not None and player in (None, move.seat):
+            step = Step(np.empty(size, np.int8), np.empty(ACTIONS, np.int8), int(move.action))
+            observe_game(game, int(move.seat), step.observation, step.action_mask)
+            yield step
 
 
 def _from_dict(data: Mapping[str, object]) -> GameRecord:
@@ -194,8 +195,7 @@ def _from_dict(data: Mapping[str, object]) -> GameRecord:
     start = _entry(deal, "hands", list), _entry(deal, "parties", list), _entry(deal, "owner", int)
     players, moves = _entry(data, "players", list), tuple(parse_moves(words))
     versions = _entry({"bot_versions": {}, **data}, "bot_versions", dict)
-    # GameRecord checks these lists before it turns them into tuples.
-    record = GameRecord(rules, players, *start, moves, versions)  # type: ignore[arg-type]
+    record = GameRecord(rules, players, *start, moves, versions)
     _check_result(claimed, record.result)
     return record
 
@@ -218,18 +218,6 @@ def _check_result(claimed: Mapping[str, object], true: Result) -> None:
                 f"its result is wrong: it has {key} = {brief(claimed[key])}, "
                 f"and after move {true.moves} the game has {value!r}"
             )
-
-
-def _check_names(names: object, rules: Rules) -> None:
-    if not (
-        isinstance(names, list | tuple)
-        and len(names) == rules.num_players
-        and all(isinstance(name, str) and len(name) <= MAX_NAME for name in names)
-    ):
-        raise ValueError(
-            f"players must list {rules.num_players} names of at most {MAX_NAME:,} characters, "
-            f"not {brief(names)}"
-        )
 
 
 def _check_length(moves: Sequence[object]) -> None:

@@ -23,11 +23,6 @@ class Shape(NamedTuple):
     width: float = 0
 
 
-class Face(NamedTuple):
-    paper: str
-    shapes: list[Shape]
-
-
 def _arc(x: float, y: float, radius: float, start: float = 0, stop: float = 360) -> Points:
     """Degrees run clockwise from three o'clock."""
     angles = (math.radians(start + (stop - start) * step / 32) for step in range(33))
@@ -41,10 +36,6 @@ def _star(tips: int, outer: float, inner: float) -> Points:
 
 def _eyes(y: float, radius: float = 3.4, colour: str = _INK) -> list[Shape]:
     return [Shape(_arc(_X + side, y, radius), colour) for side in (-9.5, 9.5)]
-
-
-def _closed(points: Points) -> Points:
-    return [*points, points[0]]
 
 
 _GOOD = [
@@ -75,7 +66,7 @@ _SAD = [
     Shape([(50, 58), *_arc(50, 66, 3.4, -25, 205)], "#ffffff"),
 ]
 _BLANK = [
-    Shape(_closed([(12, 24), (60, 24), (60, 72), (12, 72)]), "#77738a", 3.6),
+    Shape([(12, 24), (60, 24), (60, 72), (12, 72), (12, 24)], "#77738a", 3.6),
     *_eyes(43, 3, "#77738a"),
     Shape([(27, 58), (45, 58)], "#77738a", 3.4),
 ]
@@ -85,23 +76,23 @@ _BACK = [
 ]
 
 EDGE = "#f7f3e8"
-FACES = {
-    "G": Face("#fff8dc", _GOOD),
-    "B": Face("#2d1420", _BAD),
-    "R": Face("#d9f7e3", _GREEDY),
-    "S": Face("#dcecff", _SAD),
-    "X": Face("#ffffff", _BLANK),
-    HIDDEN: Face("#5446b8", _BACK),
+FACES = {  # each card's paper, and its shapes
+    "G": ("#fff8dc", _GOOD),
+    "B": ("#2d1420", _BAD),
+    "R": ("#d9f7e3", _GREEDY),
+    "S": ("#dcecff", _SAD),
+    "X": ("#ffffff", _BLANK),
+    HIDDEN: ("#5446b8", _BACK),
 }
 
 
 def card_svg(card: str) -> str:
-    face = FACES[card]
+    paper, shapes = FACES[card]
     parts = [
         f'<rect x="1" y="1" width="{WIDTH - 2}" height="{HEIGHT - 2}" rx="{CORNER}" '
-        f'fill="{face.paper}" stroke="{EDGE}" stroke-width="2"/>'
+        f'fill="{paper}" stroke="{EDGE}" stroke-width="2"/>'
     ]
-    for points, colour, width in face.shapes:
+    for points, colour, width in shapes:
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         line = f'fill="none" stroke="{colour}" stroke-width="{width}"'
         paint = line if width else f'fill="{colour}"'

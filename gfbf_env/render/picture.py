@@ -4,11 +4,13 @@ import importlib.util
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from gfbf_env.render.sprites import Box, arrange, sprite
-from gfbf_env.render.text import headline, seat_names
+from gfbf_env.cards import AGENTS
+from gfbf_env.render import faces
+from gfbf_env.render.text import headline
 from gfbf_env.render.view import PlayerView
 from gfbf_env.render.words import YOU
 
@@ -16,15 +18,23 @@ from gfbf_env.render.words import YOU
 WIDTH, HEADER, ROW, FOOTER = 896, 80, 80, 48
 FELT, PANEL, LIT, GOLD = "#10332f", "#18463f", "#246357", "#ffd23f"
 TEXT, FAINT, SLOT = "#f7f3e8", "#a5c9bf", "#4d8f80"
-_MARGIN, _CARD_HEIGHT = 12, 60
+_MARGIN, _CARD_HEIGHT, _GAP = 12, 60, 3
+_SCALE = 4  # Pillow does not smooth edges, so a card is drawn large and shrunk
 _NAME, _PARTY, _STACK, _HAND = (24, 146), (172, 189), (390, 237), (650, 222)  # left, width
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
 
 
 def draw_table(
     view: PlayerView, names: Sequence[str] | None = None, caption: str = "", ring: bool = False
 ) -> Image.Image:
     """`caption` goes at the foot, and `ring` marks the stack's top card as it is flipped."""
-    names = names or seat_names(view)
+    names = names or AGENTS[: len(view["hands"])]
     canvas = _Canvas(HEADER + ROW * len(names) + FOOTER)
     canvas.write(headline(view, names), (_NAME[0], 28), 22, TEXT, 600)
     _titles(canvas, view, names)
@@ -120,3 +130,45 @@ def _stack(canvas: _Canvas, view: PlayerView, ring: bool) -> None:
     places = canvas.pile(view["stack"], _cell(_STACK, holder))
     if ring:
         canvas.frame(places[0], None, GOLD, grow=3)
+
+
+@lru_cache(maxsize=256)
+def sprite(card: str, width: int, height: int) -> Image.Image:
+    return _large(card).resize((width, height), Image.Resampling.LANCZOS)
+
+
+def arrange(count: int, box: Box) -> list[Box]:
+    """A place for each card, in reading order: as large as can be, and with no overlap."""
+    if not count:
+        return []
+
+    def width_in(rows: int) -> int:
+        across = (box.width + _GAP) // -(-count // rows) - _GAP
+        return min(across, ((box.height + _GAP) // rows - _GAP) * faces.WIDTH // faces.HEIGHT)
+
+    rows = max((1, 2, 3), key=width_in)
+    width, columns = width_in(rows), -(-count // rows)
+    height = width * faces.HEIGHT // faces.WIDTH
+    top = box.top + (box.height + _GAP - rows * (height + _GAP)) // 2
+    cells = (divmod(place, columns) for place in range(count))
+    return [
+        Box(box.left + column * (width + _GAP), top + row * (height + _GAP), width, height)
+        for row, column in cells
+    ]
+
+
+@lru_cache(maxsize=len(faces.FACES))
+def _large(card: str) -> Image.Image:
+    image = Image.new("RGBA", (faces.WIDTH * _SCALE, faces.HEIGHT * _SCALE))
+    pen, (paper, shapes) = ImageDraw.Draw(image), faces.FACES[card]
+    whole = (0, 0, image.width - 1, image.height - 1)
+    pen.rounded_rectangle(whole, faces.CORNER * _SCALE, paper, faces.EDGE, 2 * _SCALE)
+    for points, colour, width in shapes:
+        scaled = [(x * _SCALE, y * _SCALE) for x, y in points]
+        if not width:
+            pen.polygon(scaled, colour)
+            continue
+        pen.line(scaled, colour, round(width * _SCALE))
+        for point in scaled:
+            pen.circle(point, width * _SCALE / 2, colour)
+    return image

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gfbf_env.cards import AGENTS
 from gfbf_env.render.view import PlayerView
 from gfbf_env.render.words import YOU, does
 
@@ -19,7 +20,7 @@ def render_text(view: PlayerView) -> str:
         name = f"player_{seat}" + (" (you)" if seat == view["viewer"] else "")
         rows.append((name, view["parties"][seat] or "-", hand or "-", view["flips"][seat]))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [headline(view, seat_names(view))]
+    lines = [headline(view, AGENTS)]
     lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     if view["stack"]:
         sent = f", {view['stack_sent']} sent" if view["stack_sent"] else ""
@@ -27,10 +28,6 @@ def render_text(view: PlayerView) -> str:
     if view["left_out"]:
         lines.append(f"Left out: {view['left_out']}")
     return "\n".join(lines)
-
-
-def seat_names(view: PlayerView) -> list[str]:
-    return [f"player_{seat}" for seat in range(len(view["hands"]))]
 
 
 def headline(view: PlayerView, names: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """The part of a snapshot that one player may see. Every renderer draws from this alone."""
 
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -10,12 +10,10 @@ from gfbf_env.rules import Rules
 HIDDEN = "?"
 
 
-class Snapshot(TypedDict):
-    """A game's full state as JSON data. Cards are letters, and each list is by seat."""
+class _Public(TypedDict):
+    """What every player sees. A key that is added to the snapshot stays hidden until it is here."""
 
-    hands: list[str]
     parties: list[str]
-    stack: str
     owner: int
     to_act: int | None
     round: int
@@ -26,8 +24,15 @@ class Snapshot(TypedDict):
     stack_sent: int
     flips: list[str]
     known: list[str]
-    left_out: str
     forfeited_by: int | None
+
+
+class Snapshot(_Public):
+    """A game's full state as JSON data. Cards are letters, and each list is by seat."""
+
+    hands: list[str]
+    stack: str
+    left_out: str
 
 
 class PlayerView(Snapshot):
@@ -45,20 +50,8 @@ def player_view(snapshot: Snapshot, rules: Rules, viewer: int | None) -> PlayerV
     def shown(cards: str, visible: bool) -> str:
         return cards if visible or viewer is None else HIDDEN * len(cards)
 
-    # Each key is named, so that one added to the snapshot stays hidden until it is listed here.
-    return {
-        "parties": snapshot["parties"],
-        "owner": snapshot["owner"],
-        "to_act": snapshot["to_act"],
-        "round": snapshot["round"],
-        "winner": snapshot["winner"],
-        "pending": snapshot["pending"],
-        "phase": snapshot["phase"],
-        "must_flip": snapshot["must_flip"],
-        "stack_sent": snapshot["stack_sent"],
-        "flips": snapshot["flips"],
-        "known": snapshot["known"],
-        "forfeited_by": snapshot["forfeited_by"],
+    public: Any = {key: value for key, value in snapshot.items() if key in _Public.__annotations__}
+    return public | {
         "viewer": viewer,
         "goods_to_win": rules.goods_to_win,
         "hands": [shown(hand, seat == viewer) for seat, hand in enumerate(snapshot["hands"])],

@@ -1,9 +1,11 @@
 """The window of the "human" render mode."""
 
+import contextlib
 import os
 import warnings
 
-from PIL import Image
+from gfbf_env.render.picture import FOOTER, HEADER, ROW, WIDTH, draw_table
+from gfbf_env.render.view import PlayerView
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
@@ -13,16 +15,14 @@ import pygame
 class Window:
     """Shows pictures until it is closed, by `close` or by the person watching."""
 
-    def __init__(self) -> None:
-        self._window: pygame.Window | None = None
+    def __init__(self, players: int) -> None:
+        self._window = _open((WIDTH, HEADER + ROW * players + FOOTER))
         self._clock = pygame.time.Clock()
-        self._closed = False
 
-    def show(self, picture: Image.Image, fps: float) -> None:
-        if self._window is None and not self._closed:
-            self._open(picture.size)
+    def show(self, view: PlayerView, fps: float) -> None:
         if self._window is None:
             return
+        picture = draw_table(view)
         self._clock.tick(fps)
         frame = pygame.image.frombytes(picture.tobytes(), picture.size, "RGB")
         self._window.get_surface().blit(frame, (0, 0))
@@ -34,17 +34,15 @@ class Window:
     def close(self) -> None:
         if self._window is not None:
             self._window.destroy()
-        self._window, self._closed = None, True
+        self._window = None
 
-    def _open(self, size: tuple[int, int]) -> None:
-        try:
-            pygame.display.init()
-            # SDL falls back on these when it finds no screen.
-            unseen = pygame.display.get_driver() in ("offscreen", "dummy")
-        except pygame.error:
-            unseen = True
-        if unseen and not (os.environ.get("SDL_VIDEODRIVER") and pygame.display.get_init()):
-            warnings.warn("there is no display for a window. Use 'rgb_array'", stacklevel=2)
-            self._closed = True
-            return
-        self._window = pygame.Window("Good Face Bad Face", size)
+
+def _open(size: tuple[int, int]) -> pygame.Window | None:
+    with contextlib.suppress(pygame.error):
+        pygame.display.init()
+        # SDL falls back on these when it finds no screen.
+        unseen = pygame.display.get_driver() in ("offscreen", "dummy")
+        if os.environ.get("SDL_VIDEODRIVER") or not unseen:
+            return pygame.Window("Good Face Bad Face", size)
+    warnings.warn("there is no display for a window. Use 'rgb_array'", stacklevel=2)
+    return None

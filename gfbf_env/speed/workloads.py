@@ -189,7 +189,7 @@ def dummy_vec_env(rules: Rules, seed: int, **changes: int) -> Work:
     """The same training on single games. They are bare, so that the peer pays for no wrapper."""
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    from gfbf_env.adapters.gym.single_agent import SingleAgentEnv
+    from gfbf_env.adapters.single_agent import SingleAgentEnv
     from gfbf_env.learn.maskable_ppo.trainer import MaskablePPOTrainer
 
     def make_env(config: "MaskablePPOConfig", bots: OpponentSource) -> DummyVecEnv:

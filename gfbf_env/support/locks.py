@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -29,18 +29,16 @@ def lock_folder(folder: Path, wait: float = 0) -> Iterator[Path]:
 @contextlib.contextmanager
 def lock_new_folder(stem: Path) -> Iterator[Path]:
     """As `lock_folder`, for the first of STEM, STEM-2, STEM-3, ... that does not exist."""
-    with _removing_if_left_empty(stem.parent):
+    with _removing_if_left_empty(stem.parent) as undo:
         stem.parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
             folder = stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
             with contextlib.suppress(FileExistsError):
                 folder.mkdir()  # of two that ask at once, only one succeeds
                 break
-        try:
-            with _lock(folder, 0):
-                yield folder
-        finally:
-            _remove_if_empty(folder)
+        undo.callback(_quietly, folder.rmdir)
+        with _lock(folder, 0):
+            yield folder
 
 
 @contextlib.contextmanager
@@ -72,26 +70,18 @@ def _hold_system_lock(file: Path, wait: float, held: contextlib.ExitStack) -> bo
     except OSError:
         pass
     # While it is held: filelock passes over a file that was removed after it opened it.
-    held.callback(_remove, file)
+    held.callback(_quietly, file.unlink)
     return lock.is_locked
 
 
-def _remove(file: Path) -> None:
+def _removing_if_left_empty(folder: Path) -> contextlib.ExitStack:
+    undo, whole = contextlib.ExitStack(), folder.absolute()
+    for each in (*reversed(whole.parents), whole):
+        if not os.path.lexists(each):
+            undo.callback(_quietly, each.rmdir)
+    return undo
+
+
+def _quietly(remove: Callable[[], None]) -> None:
     with contextlib.suppress(OSError):
-        file.unlink()
-
-
-@contextlib.contextmanager
-def _removing_if_left_empty(folder: Path) -> Iterator[None]:
-    whole = folder.absolute()
-    missing = [each for each in (whole, *whole.parents) if not os.path.lexists(each)]
-    try:
-        yield
-    finally:
-        for each in missing:
-            _remove_if_empty(each)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        folder.rmdir()
+        remove()

@@ -13,9 +13,9 @@ from gfbf_env.engine.layout import TABLE_SIZE
 from gfbf_env.engine.trace import FORFEIT
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.record import Step
-from gfbf_env.ui.answers import action_label
+from gfbf_env.render.words import CARD_NAMES
 from gfbf_env.ui.names import short_name
-from gfbf_env.ui.narration import spell_out
+from gfbf_env.ui.narration import kind_of, spell_out
 
 _RARE = 0.05
 
@@ -43,10 +43,7 @@ def action_probabilities(
             state = bot.step(step.observation[None], step.action_mask[None], state)[1]
         chances = bot.step(view.observation[None], view.action_mask[None], state)[0][0]
     legal = np.flatnonzero(view.action_mask).tolist()
-    return [
-        ActionProbability(action, action_label(action, phase), float(chances[action]))
-        for action in legal
-    ]
+    return [ActionProbability(each, _label(each, phase), float(chances[each])) for each in legal]
 
 
 def describe_policy(bot: LoadedBot, env: GoodFaceBadFaceEnv, seed: int = 0) -> str:
@@ -95,6 +92,12 @@ def _stacks(bot: LoadedBot, env: GoodFaceBadFaceEnv, so_far: float) -> Iterator[
             longer = copy.deepcopy(env)
             longer.step(action)
             yield from _stacks(bot, longer, so_far * chance)
+
+
+def _label(action: int, phase: str) -> str:
+    kind = kind_of(action, phase)
+    verb = {"stack": "Add", "take": "Take back"}.get(kind, kind.capitalize())
+    return f"{verb} {CARD_NAMES[LETTERS[action - FIRST_CARD]]}" if action >= FIRST_CARD else verb
 
 
 def _speaker(bot: LoadedBot, env: GoodFaceBadFaceEnv) -> str:

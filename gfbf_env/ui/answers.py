@@ -35,15 +35,6 @@ def question(view: PlayerView, narrator: Narrator) -> str:
     return f"Flip the top card, or pass the stack to {narrator.next_after(seat)}?"
 
 
-def action_label(action: int, phase: str) -> str:
-    if action >= FIRST_CARD:
-        verb = "Add" if phase == "building" else "Keep"
-        return f"{verb} {CARD_NAMES[LETTERS[action - FIRST_CARD]]}"
-    if action == FLIP:
-        return "Flip"
-    return {"building": "Send", "returned": "Take back"}.get(phase, "Pass")
-
-
 def parse_answer(text: str, view: PlayerView, max_stack: int | None) -> list[int]:
     """The actions that an answer stands for. All are legal, or else it raises ValueError."""
     if len(text) > _LONGEST_ANSWER:

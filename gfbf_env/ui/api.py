@@ -15,15 +15,13 @@ from gfbf_env.support.checks import brief, check_flag, check_integer, printable,
 from gfbf_env.support.destinations import check_target
 from gfbf_env.support.files import AnyPath, write_atomically
 from gfbf_env.ui.narration import Narrator
-from gfbf_env.ui.screen import Screen
-from gfbf_env.ui.seating import Guest, as_list, fill_seats, read_once, table_options
+from gfbf_env.ui.seating import Guest, fill_seats, read_once, table_options
 from gfbf_env.ui.session import GameSession, choose_seed
-from gfbf_env.ui.terminal import narrate, play_in_terminal, replay_in_terminal
+from gfbf_env.ui.terminal import Screen, narrate, play_in_terminal, replay_in_terminal
 from gfbf_env.ui.web.lobby import Lobby
 
 DEFAULT_BOT = "champion"
 LOOPBACK = "127.0.0.1"
-MAX_PAUSE = 60
 _SHARED = ("bots", "seat", "seed", "pause", "save", "overwrite")
 
 
@@ -45,7 +43,7 @@ def play(
 
     `hint` is the bot that gives advice. With `web`, serve the web table until interrupted instead.
     """
-    *opponents, guide = read_once([*as_list(bots), hint])
+    *opponents, guide = read_once(bots, hint)
     options = table_options(rule_options, opponents) or table_options(rule_options, [guide])
     rules = resolve_rules(options, (*_SHARED, "hint", "web", "host", "port"))
     seat = check_integer("seat", seat, 0, rules.num_players - 1)
@@ -57,10 +55,9 @@ def play(
         options = rules.changes() if "rules" in options else options
         _serve(Lobby(options, opponents, guide, seat, seed), host, port)
         return None
-    pause, target = _check_pause(pause), _target(save, overwrite)
     session = GameSession(rules, [*others[:seat], None, *others[seat:]], seat, choose_seed(seed))
     screen = Screen(session.narrator, pause)
-    with _saving(session, target, overwrite, screen):
+    with _saving(session, save, overwrite, screen):
         play_in_terminal(session, adviser, screen)
     return session.record()
 
@@ -77,19 +74,17 @@ def watch(
     **rule_options: Unpack[RuleOptions],
 ) -> GameRecord:
     """Print one game between bots, and return it. Every card is shown, or only what `seat` sees."""
-    guests = read_once(as_list(bots))
+    guests = read_once(bots)
     rules = resolve_rules(table_options(rule_options, guests), (*_SHARED, "gif"))
-    viewer, seed, pause = _viewer(seat, rules), choose_seed(seed), _check_pause(pause)
-    target, gif_path = _target(save, overwrite), _gif_target(gif, overwrite, save)
-    session = GameSession(rules, _load(fill_seats(guests, rules.num_players), rules), viewer, seed)
-    screen = Screen(session.narrator, 0 if gif_path else pause)
-    screen.say(f"Seed {seed}, rules {rules.id}", "dim")
-    with _saving(session, target, overwrite, screen):
+    seed, gif_path = choose_seed(seed), _gif_target(gif, overwrite, save)
+    session = GameSession(rules, _load(fill_seats(guests, rules.num_players), rules), seat, seed)
+    screen = Screen(session.narrator, pause, pausing=not gif_path)
+    with _saving(session, save, overwrite, screen):
+        screen.say(f"Seed {seed}, rules {rules.id}", "dim")
         narrate(session.play_bots(), session.view, screen)
-    record = session.record()
     if gif_path:
-        _write_gif(record, session.narrator, gif_path, overwrite)
-    return record
+        _write_gif(session.record(), gif_path, overwrite, screen)
+    return session.record()
 
 
 def replay(
@@ -111,20 +106,21 @@ def replay(
         raise ValueError(f"replay takes a GameRecord or the path of one, not {brief(record)}")
     source, web = None if isinstance(record, GameRecord) else record, _wants_web(web, host, port)
     game = record if isinstance(record, GameRecord) else load_record(record)
-    narrator = Narrator(game.rules, game.players, _viewer(seat, game.rules))
+    narrator = Narrator(game.rules, game.players, seat)
     gif_path = _gif_target(gif, overwrite, source)
     if gif_path and bot is not None and not web:
         raise ValueError("a GIF does not show a bot's choices: leave out --bot or --gif")
     guest = None if bot is None else read_once([bot])[0]
     adviser = load_bot(guest, rules=game.rules) if guest else None
-    Screen(narrator).say(f"Checked: {counted(len(game.moves), 'move')}, rules {game.rules.id}")
+    screen = Screen(narrator)
+    screen.say(f"Checked: {counted(len(game.moves), 'move')}, rules {game.rules.id}")
     if gif_path:
-        _write_gif(game, narrator, gif_path, overwrite)
+        _write_gif(game, gif_path, overwrite, screen)
     if web:
         opponents, opening = [DEFAULT_BOT] * (len(game.players) - 1), (game, narrator.viewer, guest)
         _serve(Lobby(game.rules.changes(), opponents, DEFAULT_BOT, 0, None, opening), host, port)
     elif not gif_path:
-        replay_in_terminal(game, narrator, adviser)
+        replay_in_terminal(game, adviser, screen)
     return game
 
 
@@ -135,9 +131,10 @@ def _load(bots: Sequence[Guest], rules: Rules) -> list[LoadedBot]:
 
 @contextlib.contextmanager
 def _saving(
-    session: GameSession, path: Path | None, overwrite: bool, screen: Screen
+    session: GameSession, save: AnyPath | None, overwrite: bool, screen: Screen
 ) -> Iterator[None]:
     """Save the game however it stops. An error that leaves it unsaved carries it as `record`."""
+    path = None if save is None else check_target(save, overwrite)
     try:
         yield
     except BotError as error:
@@ -153,12 +150,12 @@ def _saving(
             screen.say(f"\nSaved {printable(str(path))}")
 
 
-def _write_gif(record: GameRecord, narrator: Narrator, path: Path, overwrite: bool) -> None:
+def _write_gif(record: GameRecord, path: Path, overwrite: bool, screen: Screen) -> None:
     from gfbf_env.ui.gif import make_gif
 
-    data = make_gif(record, narrator)
+    data = make_gif(record, screen.narrator)
     write_atomically(check_target(path, overwrite), data)
-    Screen(narrator).say(f"Saved {printable(str(path))} ({len(data) / 1000:,.0f} KB)")
+    screen.say(f"Saved {printable(str(path))} ({len(data) / 1000:,.0f} KB)")
 
 
 def _serve(lobby: Lobby, host: str, port: int | None) -> None:
@@ -173,20 +170,6 @@ def _wants_web(web: bool, host: str, port: int | None) -> bool:
     elif host != LOOPBACK or port is not None:
         raise ValueError("--host and --port are for the web table: add --web")
     return web
-
-
-def _viewer(seat: int | None, rules: Rules) -> int | None:
-    return None if seat is None else check_integer("seat", seat, 0, rules.num_players - 1)
-
-
-def _check_pause(pause: float) -> float:
-    if isinstance(pause, bool) or not isinstance(pause, int | float) or not 0 <= pause <= MAX_PAUSE:
-        raise ValueError(f"pause must be from 0 to {MAX_PAUSE} seconds, not {brief(pause)}")
-    return pause
-
-
-def _target(path: AnyPath | None, overwrite: bool) -> Path | None:
-    return None if path is None else check_target(path, overwrite)
 
 
 def _gif_target(gif: AnyPath | None, overwrite: bool, record: AnyPath | None) -> Path | None:

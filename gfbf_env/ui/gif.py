@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image
 
 from gfbf_env.records.record import GameRecord, snapshots
@@ -29,7 +28,9 @@ def make_gif(record: GameRecord, narrator: Narrator) -> bytes:
         if shown is None:
             chunks += GifImagePlugin.getheader(frame.copy(), info={"loop": 0})[0]
         pixels = np.asarray(frame)
-        chunks += _changes(pixels, shown, _MILLISECONDS[moment])
+        changes = pixels if shown is None else np.where(pixels == shown, _UNCHANGED, pixels)
+        patch, time = Image.fromarray(changes).convert("P"), _MILLISECONDS[moment]
+        chunks += GifImagePlugin.getdata(patch, duration=time, transparency=_UNCHANGED, disposal=1)
         shown = pixels
     return b"".join([*chunks, b";"])
 
@@ -40,8 +41,9 @@ def _frames(
     names = narrator.names
     yield draw_table(start, names, "The cards are dealt."), "start"
     for number, event in enumerate(narrator.events(record), 1):
-        if event.kind == "flip":
-            yield draw_table(event.flipping(), names, event.text, ring=True), "turn"
+        if event.kind == "flip":  # first the card face up, before it has its effect
+            flipping = event.before | {"stack": event.card + event.before["stack"][1:]}
+            yield draw_table(flipping, names, event.text, ring=True), "turn"
         moment = event.kind if event.kind in _MILLISECONDS else "move"
         last = number == len(record.moves)
         yield draw_table(event.after, names, event.text), "end" if last else moment
@@ -53,12 +55,3 @@ def _palette(start: PlayerView) -> Image.Image:
     full = start | {"hands": [cards] * len(start["hands"]), "stack": cards, "winner": 0}
     sample = draw_table(full, None, cards * 9, True)
     return sample.quantize(_UNCHANGED, Image.Quantize.MAXCOVERAGE, kmeans=1)
-
-
-def _changes(
-    pixels: NDArray[np.uint8], shown: NDArray[np.uint8] | None, milliseconds: int
-) -> list[bytes]:
-    if shown is not None:
-        pixels = np.where(pixels == shown, _UNCHANGED, pixels).astype(np.uint8)
-    frame = Image.fromarray(pixels).convert("P")
-    return GifImagePlugin.getdata(frame, duration=milliseconds, transparency=_UNCHANGED, disposal=1)

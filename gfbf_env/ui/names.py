@@ -1,5 +1,6 @@
 """Names of bots and players, made safe to print and short enough for a table."""
 
+import itertools
 import re
 from collections.abc import Collection, Sequence
 
@@ -51,8 +52,5 @@ def _fork(words: Sequence[str], other: Sequence[str]) -> int:
 
 
 def _abridge(words: Sequence[str], kept: Collection[int]) -> str:
-    text, expected = "", 0
-    for place in sorted(kept):
-        text += (_GAP if place > expected else "") + words[place]
-        expected = place + 1
-    return text + (_GAP if expected < len(words) else "")
+    runs = itertools.groupby(range(len(words)), kept.__contains__)
+    return "".join("".join(words[i] for i in run) if shown else _GAP for shown, run in runs)

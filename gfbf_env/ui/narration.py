@@ -9,6 +9,7 @@ from gfbf_env.records.record import GameRecord, snapshots
 from gfbf_env.render.view import HIDDEN, PlayerView, Snapshot, player_view
 from gfbf_env.render.words import BLANK_DOES, CARD_NAMES, YOU, counted, does
 from gfbf_env.rules import Rules
+from gfbf_env.support.checks import check_integer
 from gfbf_env.ui.names import short_names
 
 
@@ -27,10 +28,6 @@ class Event(NamedTuple):
         """A stack is told when it is sent, and not card by card."""
         return self.kind != "stack"
 
-    def flipping(self) -> PlayerView:
-        """The moment of a flip: the top card is face up, and has not yet had its effect."""
-        return self.before | {"stack": self.card + self.before["stack"][1:]}
-
 
 class Narrator:
     """Tells a game to the seat `viewer`, or with None to someone who sees every card.
@@ -41,8 +38,15 @@ class Narrator:
     def __init__(
         self, rules: Rules, players: Sequence[str], viewer: int | None, playing: bool = False
     ) -> None:
-        self.rules, self.viewer = rules, viewer
-        self.names = _seat_labels(players, viewer if playing else None)
+        last = rules.num_players - 1
+        self.rules = rules
+        self.viewer = None if viewer is None else check_integer("seat", viewer, 0, last)
+        you = viewer if playing else None
+        names = short_names([YOU if seat == you else name for seat, name in enumerate(players)])
+        self.names = [
+            f"{name} {seat}" if names.count(name) > 1 and seat != you else name
+            for seat, name in enumerate(names)
+        ]
 
     def view(self, snapshot: Snapshot) -> PlayerView:
         return player_view(snapshot, self.rules, self.viewer)
@@ -50,7 +54,7 @@ class Narrator:
     def event(self, move: Move, before: Snapshot, after: Snapshot) -> Event:
         """`before` and `after` are snapshots."""
         card = before["stack"][0] if move.action == FLIP else ""
-        kind = _kind(move.action, before["phase"])
+        kind = kind_of(move.action, before["phase"])
         event = Event(kind, move.seat, card, "", self.view(before), self.view(after))
         return event._replace(text=self._text(event))
 
@@ -133,12 +137,7 @@ def spell_out(cards: str) -> str:
     return ", ".join(map(CARD_NAMES.__getitem__, cards)) if len(cards) <= 5 else " ".join(cards)
 
 
-def _seat_labels(players: Sequence[str], you: int | None) -> list[str]:
-    names = short_names([YOU if seat == you else name for seat, name in enumerate(players)])
-    return [f"{n} {i}" if names.count(n) > 1 and i != you else n for i, n in enumerate(names)]
-
-
-def _kind(action: int | None, phase: str) -> str:
+def kind_of(action: int | None, phase: str) -> str:
     if action is None:
         return "forfeit"
     if action >= FIRST_CARD:

@@ -13,8 +13,10 @@ from gfbf_env.rules import Rules
 Guest = str | LoadedBot
 
 
-def read_once(bots: Sequence[BotSource]) -> list[Guest]:
+def read_once(given: BotSource | Sequence[BotSource], *more: BotSource) -> list[Guest]:
     """Load each of the user's bots now, so that a later edit to its files changes nothing."""
+    listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    bots = [*listed, *more]
     keys = [bot if isinstance(bot, str) else id(bot) for bot in bots]
     sources = dict(zip(keys, bots, strict=True))
     loaded = {key: load_bot(bot) for key, bot in sources.items() if key not in SHIPPED}
@@ -42,10 +44,6 @@ def rules_caveat(bot: LoadedBot, rules: Rules) -> str:
     options = [o for o in played if any(each.get(o) != rules.changes().get(o) for each in made)]
     listed = ", ".join(option.removeprefix("num_").replace("_", " ") for option in options)
     return listed and f"{bot.name} was made for other rules. They differ in: {listed}."
-
-
-def as_list(bots: BotSource | Sequence[BotSource]) -> list[BotSource]:
-    return list(bots) if isinstance(bots, Sequence) and not isinstance(bots, str) else [bots]
 
 
 def fill_seats(bots: Sequence[Guest], seats: int) -> list[Guest]:

@@ -53,11 +53,7 @@ class GameSession:
 
     @property
     def over(self) -> bool:
-        return self._snapshot["to_act"] is None
-
-    @property
-    def is_humans_turn(self) -> bool:
-        return not self.over and self._seats[acting_seat(self._snapshot)] is None
+        return self._env._is_over()
 
     def play_bots(self) -> Iterator[Event]:
         """Play until it is the person's turn, or the game is over."""

@@ -12,8 +12,13 @@ from paths import FORMATS
 import gfbf_env
 from gfbf_env import Action, load_record
 from gfbf_env.cli.main import main
-from gfbf_env.envs.replay import replay_envs
-from gfbf_env.records.record import MAX_MOVES, MAX_RECORD_BYTES, parse_record, snapshots
+from gfbf_env.records.record import (
+    MAX_MOVES,
+    MAX_RECORD_BYTES,
+    parse_record,
+    replay_envs,
+    snapshots,
+)
 
 SAMPLE = FORMATS / "record-v1.json"
 TEXT = SAMPLE.read_text()

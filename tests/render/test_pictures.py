@@ -11,7 +11,7 @@ from games import ALL_WILDS, every_player_count, everything, play, started, tabl
 from PIL import Image, ImageSequence
 
 import gfbf_env
-from gfbf_env.render import picture, sprites, window
+from gfbf_env.render import picture, window
 from gfbf_env.render.faces import FACES
 from gfbf_env.ui.gif import make_gif
 from gfbf_env.ui.narration import Narrator
@@ -67,7 +67,7 @@ def test_cards_left_out_show_only_in_an_open_deck(open_deck):
 
 def test_every_kind_has_its_own_shape_without_colour():
     def outline(card):
-        grey = np.asarray(sprites.sprite(card, 72, 96).convert("L"), int)[6:-6, 6:-6]
+        grey = np.asarray(picture.sprite(card, 72, 96).convert("L"), int)[6:-6, 6:-6]
         return abs(grey - grey[2, 2]) > 20
 
     for first, second in itertools.combinations(FACES, 2):
@@ -76,10 +76,10 @@ def test_every_kind_has_its_own_shape_without_colour():
 
 @pytest.mark.parametrize("column", [picture._PARTY, picture._STACK, picture._HAND])
 def test_up_to_25_cards_fit_their_box_without_overlap(column):
-    box = sprites.Box(0, 0, column[1], 60)
+    box = picture.Box(0, 0, column[1], 60)
     for count in range(1, 26):
         covered = np.zeros((box.height, box.width), int)
-        places = sprites.arrange(count, box)
+        places = picture.arrange(count, box)
         for left, top, width, height in places:
             covered[top : top + height, left : left + width] += 1
         assert (covered == 1).sum() == count * places[0].width * places[0].height

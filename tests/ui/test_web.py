@@ -15,8 +15,7 @@ from web_table import Client, any_answer, lobby, serving
 from gfbf_env import load_bot, load_record
 from gfbf_env.records.record import parse_record, snapshots
 from gfbf_env.ui.web import lobby as lobbies
-from gfbf_env.ui.web.app import MAX_REQUEST_BYTES
-from gfbf_env.ui.web.server import listen
+from gfbf_env.ui.web.server import MAX_REQUEST_BYTES, listen
 
 SAMPLE = FORMATS / "record-v1.json"
 TEXT = SAMPLE.read_text()

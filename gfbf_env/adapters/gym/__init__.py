@@ -1,1 +1,1 @@
-"""One learner against bots, as Gymnasium's single and vector environments."""
+"""The seats of one learner against bots."""

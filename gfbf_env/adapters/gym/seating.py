@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from gfbf_env.adapters.gym.copying import IndependentCopies
 from gfbf_env.bots.loading import OpponentSource, weighted_opponents
 from gfbf_env.bots.seats import SeatedBots
 from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.generator import game_word, mix, uniform
 from gfbf_env.engine.layout import LEVELS
+from gfbf_env.envs.settings import EnvOptions, Settings
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
+from gfbf_env.support.copies import IndependentCopies
 
 LEARNER = -1
 _STREAM = np.uint64(0x5EA75)  # keeps these generators apart from a deal's with the same seed
@@ -21,9 +22,15 @@ class Opponents:
     def __init__(self, given: OpponentSource, rules: Rules) -> None:
         self.bots, self.weights = weighted_opponents(given, rules)
 
-    def level_with(self, learners: str) -> str:
-        """The observation level that serves the learner and every bot."""
-        return max(learners, *(bot.observation for bot in self.bots), key=LEVELS.index)
+    def game_keywords(self, settings: Settings) -> EnvOptions:
+        """Those of the game underneath, whose observations serve the learner and every bot."""
+        levels = (settings.observation, *(bot.observation for bot in self.bots))
+        return {
+            "rules": settings.rules,
+            "observation": max(levels, key=LEVELS.index),
+            "illegal_action": "forfeit",
+            "render_mode": settings.render_mode,
+        }
 
 
 class Seating(IndependentCopies):

@@ -1,4 +1,4 @@
-"""Bots as OpenSpiel's policies, and the reverse. pyspiel is imported only when they are used."""
+"""The game in OpenSpiel, and its policies as bots. pyspiel is imported only on a call."""
 
 import random
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.protocol import BotSource, LoadedBot
 from gfbf_env.bots.traced import TracedPolicy
 from gfbf_env.cards import ACTIONS
-from gfbf_env.engine.trace import Trace, thaw
+from gfbf_env.engine.trace import Trace
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief, require_extra
@@ -28,14 +28,19 @@ class _OpenSpielPolicy(TracedPolicy):
         if rules != self._game.rules:
             raise ValueError(f"its policy is for {self._game.rules}, and this game is {rules}")
         state = self._game.new_initial_state()
-        for action in self._game._deal.outcomes(thaw(trace.start), random.Random(0)):
-            state.apply_action(action)
-        for action in trace.moves:
-            state.apply_action(action)
+        state._replay(trace, random.Random(0))
         chances = np.zeros(ACTIONS)
         for action, chance in self._policy.action_probabilities(state).items():
             chances[action] = chance
         return chances
+
+
+def register_openspiel() -> str:
+    """Let `pyspiel.load_game` load the game, and return its short name. Safe to repeat."""
+    require_extra("openspiel", "register_openspiel()", "pyspiel")
+    from gfbf_env.adapters.openspiel.game import register_games
+
+    return register_games()
 
 
 def from_openspiel(policy: "Policy", game: "Game | None" = None) -> LoadedBot:

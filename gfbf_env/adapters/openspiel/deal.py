@@ -64,7 +64,6 @@ class Deal:
             if self._placed is not None and hand[self._placed]:
                 hand[self._placed] = 0
                 outcomes.insert(0, FIRST_SEAT + seat)
-            outcomes += (
-                rng.sample(range(FIRST_CARD, ACTIONS), sum(hand), counts=hand) if any(hand) else []
-            )
+            if any(hand):
+                outcomes += rng.sample(range(FIRST_CARD, ACTIONS), sum(hand), counts=hand)
         return [*outcomes, FIRST_SEAT + game["owner"].item()]

@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Callable
+from operator import methodcaller
 
 import numpy as np
 import pyspiel
 
 from gfbf_env.adapters.openspiel.deal import FIRST_SEAT, Chances, Deal, card_chances
 from gfbf_env.adapters.openspiel.observers import CurrentObserver, RecallObserver, deepest_stack
+from gfbf_env.adapters.openspiel.parameters import default_parameters, rules_of
 from gfbf_env.belief.recall import InfoState, InfoStateCache
 from gfbf_env.belief.resampling import sample_game
 from gfbf_env.cards import ACTIONS, MAX_PLAYERS, Action, refusal
@@ -18,17 +20,31 @@ from gfbf_env.engine.state import DEALING, OVER
 from gfbf_env.engine.trace import Trace, thaw
 from gfbf_env.render.text import render_text
 from gfbf_env.render.view import player_view, take_snapshot
-from gfbf_env.rules import Rules
+from gfbf_env.rules import PRESETS
 from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import check_integer
 
+SHORT_NAME = "python_gfbf"
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
 _ACTIONS_OF = [np.flatnonzero(bits >> np.arange(ACTIONS) & 1).tolist() for bits in range(128)]
 
 Parameters = dict[str, int | bool | str]
 
 
-def game_type(name: str, parameters: Parameters) -> pyspiel.GameType:
+def register_games() -> str:
+    # OpenSpiel fills in defaults before we see the parameters, so a preset could not tell which
+    # options were given beside it. Each is a game of its own, with its own defaults.
+    for preset in PRESETS:
+        name = SHORT_NAME if preset == "standard" else f"{SHORT_NAME}_{preset}"
+        if name not in pyspiel.registered_names():
+            kind = _game_type(name, default_parameters(preset))
+            # A class: OpenSpiel lets go of it after Python has shut down, and freeing a function
+            # then would abort the process.
+            pyspiel.register_game(kind, type("Game", (Game,), {"_kind": kind}))
+    return SHORT_NAME
+
+
+def _game_type(name: str, parameters: Parameters) -> pyspiel.GameType:
     return pyspiel.GameType(
         short_name=name,
         long_name="Good Face Bad Face",
@@ -48,8 +64,8 @@ def game_type(name: str, parameters: Parameters) -> pyspiel.GameType:
 
 
 class Game(pyspiel.Game):
-    def __init__(self, kind: pyspiel.GameType, parameters: Parameters, rules: Rules) -> None:
-        level = check_level(parameters["observation"])
+    def __init__(self, parameters: Parameters) -> None:
+        rules, level = rules_of(parameters), check_level(parameters["observation"])
         # Each card is stacked and flipped, each seat passes, the owner takes back, a card is kept.
         longest_round = 2 * deepest_stack(rules) + rules.num_players + 2
         info = pyspiel.GameInfo(
@@ -61,7 +77,7 @@ class Game(pyspiel.Game):
             utility_sum=0.0,
             max_game_length=rules.max_rounds * longest_round,
         )
-        super().__init__(kind, info, parameters)
+        super().__init__(self._kind, info, parameters)
         self.rules, self._level, self._deal = rules, level, Deal(rules)
 
     def new_initial_state(self) -> "State":
@@ -87,6 +103,9 @@ class Game(pyspiel.Game):
             return None
         observer = RecallObserver if wanted.perfect_recall else CurrentObserver
         return observer(self.rules, self._level)
+
+    def __reduce__(self) -> tuple[Callable[[str], "Game"], tuple[str]]:
+        return _load_game, (str(self),)  # OpenSpiel's own pickle drops Python attributes
 
 
 class State(pyspiel.State):
@@ -132,29 +151,29 @@ class State(pyspiel.State):
         sample, rng = self.get_game().new_initial_state(), random.Random(seed)
         if info_state is not None:
             trace, game = sample_game(info_state, seed)
-            for action in (*self.get_game()._deal.outcomes(thaw(trace.start), rng), *trace.moves):
-                sample.apply_action(action)
+            sample._replay(trace, rng)
             sample._info_states.assume(info_state, trace, game)
         for _ in range(self._unshown):
             sample.apply_action(pyspiel.sample_action(sample.chance_outcomes(), rng.random())[0])
         return sample
 
-    def __reduce__(self) -> tuple[Callable[[Game, str], "State"], tuple[Game, str]]:
+    def __reduce__(self) -> tuple[Callable[[Game], "State"], tuple[Game]]:
         # OpenSpiel's own pickle fails in a worker that has not registered the game.
-        return load_state, (self.get_game(), self.serialize())
+        return methodcaller("deserialize_state", self.serialize()), (self.get_game(),)
 
-    def __copy__(self) -> "State":
+    def __deepcopy__(self, memo: object = None) -> "State":
         return self.clone()
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "State":
-        return self.clone()
+    __copy__ = __deepcopy__
 
     def __str__(self) -> str:
-        if self.current_player() == _CHANCE:
-            dealt = (self._moves if self._record else self._dealt)[::-1][: self._unshown][::-1]
-            names = " ".join(self._action_to_string(_CHANCE, outcome) for outcome in dealt)
-            return f"{self._table()}\nSad deals: {names}" if self._record else f"Dealing: {names}"
-        return self._table()
+        dealt = self.history()[-self._unshown :] if self._unshown else []
+        names = " ".join(self._action_to_string(_CHANCE, outcome) for outcome in dealt)
+        if not self._record:
+            return f"Dealing: {names}"
+        snapshot = take_snapshot(thaw(self._shown)[0])
+        table = render_text(player_view(snapshot, self.get_game().rules, None))
+        return f"{table}\nSad deals: {names}" if self.is_chance_node() else table
 
     def _legal_actions(self, player: int) -> list[int]:
         return _ACTIONS_OF[self._status & LEGAL_MASK]
@@ -179,6 +198,10 @@ class State(pyspiel.State):
             self._start = game.tobytes()
             self._arrive(game, single.status_of(game))
 
+    def _replay(self, trace: Trace, rng: random.Random) -> None:
+        for action in (*self.get_game()._deal.outcomes(thaw(trace.start), rng), *trace.moves):
+            self.apply_action(action)
+
     def _check(self, player: int, action: int) -> None:
         if player == _TERMINAL:
             raise ValueError(f"the game is over, so action {action} cannot be played")
@@ -194,21 +217,23 @@ class State(pyspiel.State):
         if status >> PHASE_SHIFT != DEALING:
             self._shown, self._unshown = self._record, 0
 
-    def _table(self) -> str:
-        return render_text(
-            player_view(take_snapshot(thaw(self._shown)[0]), self.get_game().rules, None)
-        )
+    def _observation(self, player: int, size: int) -> Array:
+        """Zeros until the first deal is complete."""
+        seat = check_integer("player", player, 0, self.num_players() - 1)
+        row = np.zeros(size, np.int8)
+        if self._shown:
+            single.observe_game(thaw(self._shown), seat, row, np.zeros(ACTIONS, np.int8))
+        return row
 
     def _info_state(self, player: int) -> InfoState | None:
         """None until the first deal is complete."""
         seat = check_integer("player", player, 0, self.num_players() - 1)
         if not self._record:
             return None
-        return self._info_states.recall(
-            Trace(self._start, self._moves), self.get_game().rules, seat
-        )
+        trace = Trace(self._start, self._moves)
+        return self._info_states.recall(trace, self.get_game().rules, seat)
 
 
-def load_state(game: Game, text: str) -> State:
-    """Pickled states name this function."""
-    return game.deserialize_state(text)
+def _load_game(game_string: str) -> Game:
+    register_games()
+    return pyspiel.load_game(game_string)

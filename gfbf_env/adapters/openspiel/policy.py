@@ -6,10 +6,8 @@ from open_spiel.python.policy import Policy
 from gfbf_env.adapters.openspiel.game import Game, State
 from gfbf_env.bots.mixtures import members_of
 from gfbf_env.bots.protocol import LoadedBot
-from gfbf_env.cards import ACTIONS
-from gfbf_env.engine import single
 from gfbf_env.engine.layout import SIZES
-from gfbf_env.engine.trace import Trace, thaw
+from gfbf_env.engine.trace import Trace
 from gfbf_env.records.record import record_of
 from gfbf_env.support.arrays import Array
 
@@ -26,8 +24,7 @@ class BotPolicy(Policy):
         player, bot = state.current_player(), self._bot
         if player < 0 or player_id not in (None, player):
             return {}
-        row, mask = np.empty(SIZES[bot.observation], np.int8), np.empty(ACTIONS, np.int8)
-        single.observe_game(thaw(state._record), player, row, mask)
+        row, mask = state._observation(player, SIZES[bot.observation]), state.legal_actions_mask()
         past = []
         if bot.has_memory:
             record = record_of(Trace(state._start, state._moves), self.game.rules, None)
@@ -36,12 +33,10 @@ class BotPolicy(Policy):
         for member, weight in members_of(bot):
             memory: Array | None = None
             for step in past:
-                chances, memory = member.step(
-                    step.observation[None], step.action_mask[None], memory
-                )
+                chances, memory = member.step([step.observation], [step.action_mask], memory)
                 weight *= chances[0, step.action] / chances.sum()
-            chances = member.step(row[None], mask[None], memory)[0][0]
+            chances = member.step([row], [mask], memory)[0][0]
             answers.append(chances / chances.sum())
             weights.append(weight)
         mean = np.average(answers, axis=0, weights=weights if any(weights) else None)
-        return {action: float(mean[action]) for action in np.flatnonzero(mask).tolist()}
+        return {action: float(mean[action]) for action in state.legal_actions()}

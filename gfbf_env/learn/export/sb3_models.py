@@ -8,9 +8,9 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
+from gfbf_env.envs.spaces import RULES_ATTRIBUTE
 from gfbf_env.learn.export import modules, sb3_history
 from gfbf_env.learn.export.graphs import is_unaltered
 from gfbf_env.learn.export.sb3_history import History, check_observations, was_normalised

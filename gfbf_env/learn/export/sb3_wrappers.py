@@ -27,7 +27,8 @@ _CARRIERS = (
     *("normalize_obs", "_normalize_obs"),
 )
 _KNOWN = {
-    *("SingleAgentEnv", "SB3VecEnv", "DummyVecEnv", "SubprocVecEnv", "VecEnv", "VecEnvWrapper"),
+    *("SingleAgentEnv", "SB3VecEnv", "VectorGames"),
+    *("DummyVecEnv", "SubprocVecEnv", "VecEnv", "VecEnvWrapper"),
     *("Wrapper", "RewardWrapper", "NormalizeReward", "OrderEnforcing", "PassiveEnvChecker"),
     *("TimeLimit", "RecordEpisodeStatistics", "RecordVideo", "HumanRendering", "RenderCollection"),
     *("Monitor", "VecMonitor", "VecCheckNan", "VecVideoRecorder"),

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gfbf_env.adapters.gym.spaces import RULES_ATTRIBUTE
 from gfbf_env.bots.onnx_file import MAX_BOT_BYTES
 from gfbf_env.bots.protocol import describe
 from gfbf_env.cards import ACTIONS
 from gfbf_env.engine.layout import SIZES
+from gfbf_env.envs.spaces import RULES_ATTRIBUTE
 from gfbf_env.learn.export import sb3_history
 from gfbf_env.learn.export.sb3_models import Model, Recurrent, mean_of_quantiles
 from gfbf_env.support.arrays import Array

@@ -11,8 +11,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from gfbf_env.adapters.gym.vector_core import BatchedCore
 from gfbf_env.adapters.sb3 import SB3VecEnv
+from gfbf_env.adapters.vector_core import BatchedCore
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.learn.common import schedules

@@ -1,17 +1,24 @@
-"""One game, as the page gets it. Everything here comes from the person's view."""
+"""Games and records as the page gets them, with only the cards that its viewer may see."""
 
 import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
+from gfbf_env.bots.champion import with_version
+from gfbf_env.bots.protocol import LoadedBot, renamed
+from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.records.json_text import to_json
+from gfbf_env.records.record import GameRecord, replay_envs
 from gfbf_env.render.rules_summary import teach_rules
 from gfbf_env.render.text import headline
 from gfbf_env.render.view import PlayerView, acting_seat
-from gfbf_env.support.checks import brief
+from gfbf_env.support.checks import brief, check_flag, check_integer
+from gfbf_env.ui.advice import action_probabilities, describe_stacks, lacks_answer, only_chooses
 from gfbf_env.ui.answers import question
-from gfbf_env.ui.narration import Event, Narrator
-from gfbf_env.ui.session import GameSession
+from gfbf_env.ui.narration import Event, Narrator, spell_out
+from gfbf_env.ui.seating import rules_caveat
+from gfbf_env.ui.session import GameSession, versions_of
 
 LOG_LINES = 60
 PATIENCE = 1.0  # seconds that a reply waits for the bots
@@ -41,7 +48,8 @@ class WebGame:
 
     def check_turn(self, turn: object) -> None:
         """`turn` is the one that the page was showing, so a move sent twice is made once."""
-        if turn != self.session.moves or self.saved or not self.session.is_humans_turn:
+        session = self.session
+        if turn != session.moves or self.saved or session.view["to_act"] != session.narrator.viewer:
             raise StaleError("That turn was already played. Here is the game as it stands.")
 
     def move(self, turn: object, answer: object) -> Data:
@@ -68,12 +76,12 @@ class WebGame:
         stopped = {"status": f"Stopped in round {view['round'] + 1}"} if self._fault else {}
         return self._fixed | {
             "turn": turn,
-            "table": table(view, narrator) | stopped,
+            "table": _table(view, narrator) | stopped,
             "thinking": thinking,
             "question": None if thinking or saved else question(view, narrator),
             "maxStack": narrator.rules.max_stack,
             "lesson": teach_rules(narrator.rules),
-            "log": [log_line(event) for _, event in told],
+            "log": [_log_line(event) for _, event in told],
             "events": [_scene(e, narrator) for t, e in told if type(shown) is int and t > shown],
             "fault": self._fault,
             "record": saved,  # the browser keeps it, so that it outlives the server
@@ -102,14 +110,64 @@ class WebGame:
 
 
 def _scene(event: Event, narrator: Narrator) -> Data:
-    tables = {"before": table(event.before, narrator), "after": table(event.after, narrator)}
-    return {"kind": event.kind, "seat": event.seat} | log_line(event) | tables
+    tables = {"before": _table(event.before, narrator), "after": _table(event.after, narrator)}
+    return {"kind": event.kind, "seat": event.seat} | _log_line(event) | tables
 
 
-def table(view: PlayerView, narrator: Narrator) -> Data:
+def _table(view: PlayerView, narrator: Narrator) -> Data:
     shown = {"names": narrator.names, "direction": narrator.rules.direction}
     return {**view, **shown, "status": headline(view, narrator.names)}
 
 
-def log_line(event: Event) -> Data:
+def _log_line(event: Event) -> Data:
     return {"text": event.text, "card": event.card, "round": event.before["round"]}
+
+
+def review_frame(record: GameRecord, request: Data) -> Data:
+    move, env, narrator = _position(record, request)
+    start = max(0, move - LOG_LINES)
+    events = list(islice(narrator.events(record, start), move - start))
+    return {
+        "table": _table(narrator.view(env.snapshot()), narrator),
+        "log": [_log_line(event) for event in events if event.told],
+        "last": _log_line(events[-1]) if events else None,
+    }
+
+
+def review_odds(record: GameRecord, request: Data, bot: LoadedBot, label: str) -> Data:
+    """The heading comes with the odds, so that they never stand under another name or version."""
+    move, env, narrator = _position(record, request)
+    now, version = env.snapshot(), versions_of([bot]).get(bot.name, label)
+    if now["to_act"] is None:
+        raise ValueError("The game is over.")
+    if narrator.viewer not in (None, now["to_act"]):
+        raise ValueError("Another player is to move. Tick All cards to see the odds.")
+    notes, choice = [rules_caveat(renamed(bot, label), record.rules)], "this move"
+    if record.bot_versions.get(bot.name, version) != version:
+        notes.append(f"Another version of {label} played this game.")
+    if now["phase"] == "building":
+        choice = f"the card under {spell_out(now['stack'])}" if now["stack"] else "the top card"
+    if lacks_answer(bot, env):
+        notes.append("It has no answer here, so it plays at random.")
+    elif only_chooses(bot):
+        notes.append("This bot gives no probabilities, so this is one choice.")
+    elif now["phase"] == "building":
+        notes.append(describe_stacks(bot, env))
+    played = record.moves[move].action if move < len(record.moves) else None
+    chances = action_probabilities(bot, env)
+    return {
+        "heading": f"Odds of {with_version(label, {label: version})} for {choice}",
+        "odds": [each._asdict() | {"played": each.action == played} for each in chances],
+        "note": " ".join(filter(None, notes)),
+    }
+
+
+def _position(record: GameRecord, request: Data) -> tuple[int, GoodFaceBadFaceEnv, Narrator]:
+    """The game after `move` moves, told to `seat`: by default, whoever is to act."""
+    move = check_integer("move", request.get("move"), 0, len(record.moves))
+    env, seat = next(replay_envs(record, move, observation="history")), request.get("seat")
+    if seat is None:
+        seat = env.possible_agents.index(env.agent_selection)
+    seat = check_integer("seat", seat, 0, record.rules.num_players - 1)
+    viewer = None if check_flag("reveal", request.get("reveal", False)) else seat
+    return move, env, Narrator(record.rules, record.players, viewer)

@@ -1,21 +1,25 @@
 """All that the page can ask for, as plain data in and out. It knows nothing of HTTP."""
 
+import functools
 import itertools
 import secrets
+import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from gfbf_env.bots.loading import SHIPPED, load_bot
+from gfbf_env.bots.protocol import LoadedBot, renamed
 from gfbf_env.cards import MAX_PLAYERS
 from gfbf_env.records.record import GameRecord, parse_record
 from gfbf_env.render.rules_summary import teach_rules
 from gfbf_env.rules import Rules
 from gfbf_env.support.checks import brief
+from gfbf_env.ui.names import short_names
+from gfbf_env.ui.narration import Narrator
 from gfbf_env.ui.seating import Guest, rules_caveat
 from gfbf_env.ui.session import GameSession, choose_seed
-from gfbf_env.ui.web import reviews
-from gfbf_env.ui.web.games import Data, WebGame
-from gfbf_env.ui.web.menu import BotMenu
+from gfbf_env.ui.web.games import Data, WebGame, review_frame, review_odds
 
 MAX_GAMES, MAX_RECORDS = 1000, 100
 
@@ -29,13 +33,9 @@ class GoneError(ValueError):
 class _Store(OrderedDict[str, _Item]):
     """A least-recently-used cache, with keys that cannot be guessed."""
 
-    def __init__(self, capacity: int) -> None:
-        super().__init__()
-        self._capacity = capacity
-
-    def add(self, item: _Item, key: str = "") -> str:
+    def add(self, item: _Item, capacity: int, key: str = "") -> str:
         self[key := key or secrets.token_urlsafe(16)] = item
-        if len(self) > self._capacity:
+        if len(self) > capacity:
             self.popitem(last=False)
         return key
 
@@ -45,6 +45,39 @@ class _Store(OrderedDict[str, _Item]):
             raise GoneError("The server no longer has this game.")
         self.move_to_end(key)
         return self[key]
+
+
+class BotMenu:
+    """The bots that the page may ask for. A request only picks among them, so it can name no file.
+
+    A bot's key is its full name, and its label a short one. Its lock is held while it thinks.
+    """
+
+    def __init__(self, guests: Sequence[Guest]) -> None:
+        listed = list(dict.fromkeys([*SHIPPED, *guests]))
+        keys = _numbered(bot if isinstance(bot, str) else bot.name or "unnamed" for bot in listed)
+        self.keys = dict(zip(listed, keys, strict=True))
+        self.labels = dict(zip(keys, _numbered(short_names(keys)), strict=True))
+        self.locks = {key: threading.Lock() for key in keys}
+        self._guests, self._load = dict(zip(keys, listed, strict=True)), functools.cache(load_bot)
+
+    def load(self, key: object, rules: Rules) -> LoadedBot:
+        if not isinstance(key, str) or key not in self.labels:
+            raise ValueError(f"This table was not started with the bot {brief(key)}.")
+        return renamed(self._load(self._guests[key], rules=rules), key)
+
+    def labelled(self, key: object, rules: Rules) -> LoadedBot:
+        bot = self.load(key, rules)
+        return renamed(bot, self.labels[bot.name])
+
+
+def _numbered(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each that is taken."""
+    unique: list[str] = []
+    for name in names:
+        candidates = (name, *(f"{name} ({number})" for number in range(2, len(unique) + 2)))
+        unique.append(next(each for each in candidates if each not in unique))
+    return unique
 
 
 class Lobby:
@@ -65,7 +98,7 @@ class Lobby:
         self._bots = BotMenu([*opponents, adviser, (record and record[2]) or adviser])
         self._opponents = [self._bots.keys[bot] for bot in opponents]
         self._adviser = self._bots.keys[adviser]
-        self._games, self._records = _Store[WebGame](MAX_GAMES), _Store[GameRecord](MAX_RECORDS)
+        self._games, self._records = _Store[WebGame](), _Store[GameRecord]()
 
     def menu(self, _: Data) -> Data:
         refusals = {}
@@ -95,7 +128,7 @@ class Lobby:
         session = GameSession(rules, bots, seat, choose_seed(next(self._seeds)), labels)
         locks = [self._bots.locks.get(key or "") for key in seated]
         game = WebGame(session, locks, {"opponents": keys, "notes": list(filter(None, notes))})
-        return {"id": self._games.add(game)} | game.state(0)
+        return {"id": self._games.add(game, MAX_GAMES)} | game.state(0)
 
     def game(self, request: Data) -> Data:
         return self._games.find(request).state(request.get("turn"))
@@ -128,17 +161,23 @@ class Lobby:
             record, seat, bot = self._opening
         else:
             raise ValueError("Send the text of a record.")
-        choices: Data = {"seat": seat, "bot": bot and self._bots.keys[bot]}
-        return {"id": self._records.add(record, key)} | reviews.summary(record) | choices
+        return {
+            "id": self._records.add(record, MAX_RECORDS, key),
+            "moves": len(record.moves),
+            "names": Narrator(record.rules, record.players, None).names,
+            "lesson": teach_rules(record.rules),
+            "seat": seat,
+            "bot": bot and self._bots.keys[bot],
+        }
 
     def frame(self, request: Data) -> Data:
-        return reviews.frame(self._records.find(request), request)
+        return review_frame(self._records.find(request), request)
 
     def odds(self, request: Data) -> Data:
         record, key = self._records.find(request), request.get("bot")
         bot = self._bots.load(key, record.rules)
         with self._bots.locks[bot.name]:
-            return reviews.odds(record, request, bot, self._bots.labels[bot.name])
+            return review_odds(record, request, bot, self._bots.labels[bot.name])
 
     def _rules(self, players: int) -> Rules:
         options: dict[str, Any] = self._options | {"num_players": players}

@@ -1,4 +1,4 @@
-"""Copies that share no game with their original."""
+"""Copies that share nothing with their original."""
 
 import copy
 from typing import Any, Self
@@ -13,6 +13,6 @@ class IndependentCopies:
         return copy.deepcopy(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Pickle's out-of-band buffers, which Ray uses, give arrays that are shared or read-only.
+        # Ray, joblib and pickle's buffers lend arrays that are shared or read-only.
         for name, value in state.items():
-            self.__dict__[name] = value.copy() if isinstance(value, np.ndarray) else value
+            setattr(self, name, np.array(value) if isinstance(value, np.ndarray) else value)
