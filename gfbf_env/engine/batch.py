@@ -25,7 +25,7 @@ from gfbf_env.engine.moves import (
 )
 from gfbf_env.engine.observe import observe, show_present, show_the_rest
 from gfbf_env.engine.rounds import end_round, hand_over, is_last_holder
-from gfbf_env.engine.state import DEALING, NOBODY, OVER, RETURNED, Game, is_decided, payoff
+from gfbf_env.engine.state import DEALING, NOBODY, OVER, RETURNED, Game, int64, is_decided, payoff
 from gfbf_env.support.arrays import Array
 
 NO_MOVE, FORFEIT = -1, -2
@@ -181,8 +181,8 @@ def _play(games: Array, moves: Array) -> int:
             moves_on = turn_up(game, kind)
             if kind > BAD:
                 _finish_wild(game, kind)
-            passes |= moves_on << i
-            closing |= (moves_on & is_last_holder(game)) << i
+            passes |= int64(moves_on) << i
+            closing |= int64(moves_on & is_last_holder(game)) << i
             ended |= (game.phase == OVER) << i
     passes &= ~closing
     while passes:
