@@ -29,7 +29,8 @@ class Section:
     """One player count, with `games` games against copies of each style.
 
     `exploitability` is exact, for the open-deck rules with the id `exploitability_rules_id`.
-    Where there is none, `exploitability_note` says why. `other_rules` is as in an Evaluation.
+    Where there is none, `exploitability_note` says why. `bracket`, if it was asked for, is the
+    proven range of the exploitability under `rules`. `other_rules` is as in an Evaluation.
     """
 
     rules: Rules
@@ -43,6 +44,7 @@ class Section:
     exploitability_note: str | None
     fingerprint: str | None = dataclasses.field(compare=False)
     other_rules: dict[str, str]
+    bracket: list[float] | None = None
 
 
 @dataclass(frozen=True)

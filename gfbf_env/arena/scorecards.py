@@ -26,13 +26,14 @@ from gfbf_env.rules import DECKS, RULE_KEYWORDS, RuleOptions, Rules, check_keywo
 from gfbf_env.solver.asking import InconsistentBotError
 from gfbf_env.solver.best_response import exact_exploitability, why_no_best_response
 from gfbf_env.solver.limits import why_not_solvable
-from gfbf_env.support.checks import check_integer
+from gfbf_env.solver.two_player.bracket import Budget, find_bracket, why_no_bracket
+from gfbf_env.support.checks import check_flag, check_integer
 from gfbf_env.support.files import AnyPath
 from gfbf_env.support.progress import Progress, check_progress, part_of
 from gfbf_env.support.version import ENV_VERSION, RESULTS_VERSION
 
 GAMES_FOR_HABITS = 300  # against each style; whole rotations at any player count
-_KEYWORDS = ("games", "seed", "out", "threads", "progress")
+_KEYWORDS = ("games", "bracket", "seed", "out", "threads", "progress")
 
 _CachedScore = tuple[float, list[float], float, float]  # the fields of Score
 
@@ -55,6 +56,7 @@ def benchmark(
     bot: BotSource = "heuristic",
     *,
     games: int | None = None,
+    bracket: bool = False,
     seed: int = 0,
     out: AnyPath | None = None,
     threads: int | None = None,
@@ -63,11 +65,14 @@ def benchmark(
 ) -> Scorecard:
     """Play `games`, by default 2,000, against each style, for 2 to 5 players or `num_players`.
 
+    `bracket` adds the two-player bracket on the bot's exploitability, which takes up to a minute.
     `out` works as for `tournament`.
     """
     seed, threads = check_integer("seed", seed, 0), count_threads(threads)
     progress, entrants = check_progress(progress), _entrants(bot, rule_options)
     require_games(games, [entrants[0].bot])
+    if check_flag("bracket", bracket) and (reason := why_no_bracket(*entrants[0][:2])):
+        raise ValueError(f"there is no bracket: {reason}")
     rule_sets, asked = [each.rules for each in entrants], 2000 if games is None else games
     sizes = [count_deals(asked, rules) * rules.num_players for rules in rule_sets]
     settings, total = _settings(rule_sets, seed, sizes), sum(sizes) * len(STYLES)
@@ -81,7 +86,12 @@ def benchmark(
             played = whole or _play(cache, place, sizes[place], seed, threads, on_games)
             exact = _exploitability(cache, place)
             sections[entrant.rules.num_players] = _section(played, exact, entrant, sizes[place])
-        first = cache.entrants[0].bot
+        first, rules = cache.entrants[0][:2]
+        if bracket:
+            ends = cache.part(
+                "bracket", [0], lambda: find_bracket(first, rules, Budget(), seed)[:2]
+            )
+            sections[2] = dataclasses.replace(sections[2], bracket=[max(ends[0], 0.0), ends[1]])
         labels = bot_versions([first]), cache.text_usage()
         result = Scorecard(first.name, sections, seed, POPULATION_VERSION, cache.folder, *labels)
         cache.finish(lambda: scorecard_report.render(result))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MEANINGS = {
     "exact": "What a best responder wins per game. A perfect bot gives 0.",
+    "bracket": "Nobody wins more per game than the upper end. A responder wins the lower one.",
     "upper_bound": "The responder was told the deal. No fair one wins more per game.",
     "lower_bound": "What the best responder found won per game. A better one may win much more.",
 }
@@ -60,26 +61,31 @@ def exploit(
     rules: Rules,
     bot: Annotated[str, typer.Argument(help=BOT_HELP)] = "heuristic",
     kind: Annotated[
-        str | None, typer.Option(help="exact, upper_bound or lower_bound. Default: the best.")
+        str | None,
+        typer.Option(help="exact, bracket, upper_bound or lower_bound. Default: the best."),
     ] = None,
+    width: Annotated[float, typer.Option(help="Stop when a bracket is this narrow.")] = 0.005,
     exploiter: Annotated[
         str | None, typer.Option(help="tree, ppo or clone. Default: the stronger of two.")
     ] = None,
-    seconds: Annotated[float, typer.Option(help="How long to train an exploiter.")] = 600,
+    seconds: Annotated[
+        float, typer.Option(help="How long to train an exploiter, or to narrow a bracket.")
+    ] = 600,
     moves: Annotated[
-        int | None, typer.Option(help="Train for so many moves instead, which is repeatable.")
+        int | None, typer.Option(help="A repeatable budget instead: moves, or a bracket's rounds.")
     ] = None,
     games: Annotated[int, typer.Option(help="Fresh games that score the responder.")] = 100_000,
     out: Annotated[
         Path | None, typer.Option(help="A new .onnx file for the exploiter. Default: under runs/.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="Seeds the exploiter's training and games.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seeds the search and the games.")] = 0,
 ) -> Report:
-    """Find what a best responder wins from a bot: exactly, or as an upper or a lower bound."""
+    """Find what a best responder wins from a bot: exactly, or as a bracket or a bound."""
     with progress_bar("Finding a best response") as progress:
         result = gfbf_env.exploit(
             bot,
             kind=kind,
+            width=width,
             exploiter=exploiter,
             seconds=seconds,
             moves=moves,
@@ -89,7 +95,7 @@ def exploit(
             progress=progress,
             rules=rules,
         )
-    return Report(result.to_dict(), _describe_exploitability(result))
+    return Report(result.to_dict(), _describe_exploitability(result, width))
 
 
 def _describe_solution(solution: "Solution") -> str:
@@ -101,16 +107,22 @@ def _describe_solution(solution: "Solution") -> str:
     ) + _columns(("first owner", "other", "chance", "value"), rows)
 
 
-def _describe_exploitability(result: "Exploitability") -> str:
+def _describe_exploitability(result: "Exploitability", width: float) -> str:
     from gfbf_env.bots.champion import with_version
     from gfbf_env.bots.other_rules import describe_other_rules
+    from gfbf_env.solver.two_player.bracket import describe_bracket
 
     bot = with_version(result.bot, result.bot_versions)
+    figure, is_bracket = _signed(result.exploitability, 6), result.kind == "bracket"
+    if is_bracket and result.interval:
+        figure = describe_bracket(*result.interval)
     parts = [
-        f"Exploitability of {printable(bot)}: {_signed(result.exploitability, 6)} "
+        f"Exploitability of {printable(bot)}: {figure} "
         f"({result.kind}), rules {result.rules.id}\n{_MEANINGS[result.kind]}",
         *describe_other_rules(result.other_rules),
     ]
+    if is_bracket and result.interval and result.interval[1] - result.interval[0] > width:
+        parts.append(f"The budget ran out before the bracket was {width:g} wide.")
     if result.training:
         parts.append(_describe_lower_bound(result))
     if result.deals:
@@ -119,6 +131,11 @@ def _describe_exploitability(result: "Exploitability") -> str:
         parts.append("The responder's return by deal\n" + _columns(heads, rows))
     if result.weak_positions:
         parts.append("Where the bot loses most, per game\n" + _weak_positions(result))
+        if is_bracket:
+            parts.append(
+                "Losses are from best play with the deck open. The responder does not know the\n"
+                "deal either, and gives some back, so they can add up to more than the bracket."
+            )
     return "\n\n".join(parts)
 
 
@@ -142,12 +159,8 @@ def _describe_lower_bound(result: "Exploitability") -> str:
 
 
 def _weak_positions(result: "Exploitability") -> str:
-    heads = ("bot", "responder", "bot's Party", "responder's Party", "owner", "visits", "loss")
-    rows = [
-        (*p[:4], "bot" if p.bot_owns else "responder", f"{p.visits:.3f}", f"{p.loss:.4f}")
-        for p in result.weak_positions
-    ]
-    return _columns(heads, rows)
+    rows = [(f"{p.loss:.4f}", f"{p.visits:.3f}", str(p)) for p in result.weak_positions]
+    return _columns(("loss", "visits", "the bot"), rows)
 
 
 def _signed(value: float, digits: int = 4) -> str:

@@ -53,6 +53,9 @@ def benchmark(
     games: Annotated[
         int | None, typer.Option(help="For each style and player count. Default: 2,000.")
     ] = None,
+    bracket: Annotated[
+        bool, typer.Option("--bracket", help="Add the two-player bracket on exploitability.")
+    ] = False,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help=_OUT_HELP)] = None,
     threads: Threads = None,
@@ -62,7 +65,14 @@ def benchmark(
 
     with progress_bar("Playing") as progress:
         card = gfbf_env.benchmark(
-            bot, games=games, seed=seed, out=out, threads=threads, progress=progress, **rule_options
+            bot,
+            games=games,
+            bracket=bracket,
+            seed=seed,
+            out=out,
+            threads=threads,
+            progress=progress,
+            **rule_options,
         )
     return Report(card.to_dict(), _show(report.summary(card), report.tables(card), card.out))
 

@@ -1,6 +1,5 @@
 """Playing one round in every possible way, with the engine's own moves and observations."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -67,16 +66,10 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
 class Expansion:
     """The parts of a round tree, collected from a few positions at a time.
 
-    A choice is an index into `observations` and `masks`. Outcomes name positions by their keys,
-    unless `outcomes_of` numbers the games at the round's end in another way.
+    A choice is an index into `observations` and `masks`. Outcomes name positions by their keys.
     """
 
-    def __init__(
-        self,
-        most_flips: int,
-        every_stack: bool,
-        outcomes_of: Callable[[Array], Array] | None = None,
-    ) -> None:
+    def __init__(self, most_flips: int, every_stack: bool) -> None:
         self.observations = [np.zeros((0, TABLE_SIZE), np.int8)]
         self.masks = [np.zeros((0, ACTIONS), np.int8)]
         self.builds: list[Builds] = []
@@ -84,7 +77,6 @@ class Expansion:
         self.returns: list[Returns] = []
         self._most_flips = most_flips
         self._every_stack = every_stack
-        self._outcomes_of = outcomes_of or _outcomes
         self._choice_count = self._build_count = self._return_count = 0
 
     def add(self, games: Array, positions: Array) -> Array:
@@ -98,7 +90,7 @@ class Expansion:
 
         shown = _play(returned, np.where(returned["must_flip"], FLIP, NO_MOVE))
         choices, endings, ended = self._flip_on(shown, RETURNED)
-        outcomes = self._outcomes_of(ended)
+        outcomes = _outcomes(ended)
         self.returns.append(Returns(choices, outcomes[endings]))
         return outcomes
 

@@ -17,7 +17,7 @@ SHORTENED = {
     "eval": "--games 400",
     "train": "--set moves=1 --set eval_games=40 --set scores=0",
 }
-SHORT_GAME = "--max-rounds 3 --max-stack 2"
+SHORT_GAME = "--hand-size 3 --deck 5,3 --goods-to-win 2 --max-rounds 20"
 
 
 @pytest.mark.filterwarnings("ignore:bot .* was trained under")  # only in the shortened game
@@ -32,13 +32,14 @@ def test_the_tutorial_can_be_followed(tmp_path, monkeypatch, capsys):
         else:
             for line in block.splitlines():
                 _, command, *rest = shlex.split(line)
-                exact = command == "exploit" and "--open-deck" in rest
-                shorter = SHORT_GAME if exact else SHORTENED.get(command, "")
+                full_size = command == "exploit" and "--players" in rest
+                shorter = SHORT_GAME if full_size else SHORTENED.get(command, "")
                 monkeypatch.setattr(sys, "stdin", io.StringIO("q\n"))
                 assert main([command, *rest, *shorter.split(), "--json"]) == 0, line
                 results[" ".join([command, *rest[:3]])] = json.loads(capsys.readouterr().out)
 
     assert results["eval mine.py --against random"]["interval"][0] > 0
     assert results["eval mine.py --against heuristic"]["interval"][1] < 0
-    assert [each["kind"] for key, each in results.items() if "exploit" in key] == ["exact"] * 3
+    kinds = [each["kind"] for key, each in results.items() if "exploit" in key]
+    assert kinds == ["bracket", "bracket", "exact"]
     assert results["replay game.json --bot champion"]["result"]["ending"] != "unfinished"

@@ -9,6 +9,7 @@ from gfbf_env.arena.scorecard_result import Score, Scorecard, Section
 from gfbf_env.arena.text_usage import describe_usage
 from gfbf_env.bots.champion import with_version
 from gfbf_env.bots.other_rules import describe_other_rules
+from gfbf_env.solver.two_player.bracket import describe_bracket
 
 FILES = ("scorecard.json", "scorecard.csv", "report.html")
 _LONG_STACK = 5  # sizes from here up share a row
@@ -57,6 +58,7 @@ def _overview(card: Scorecard) -> ReportTable:
             "Worst opponent": section.worst_opponent,
             "Return against it": f"{worst.mean_return:+.3f}",
             "Exploitability": "-" if exact is None else f"{exact:.4f}",
+            **({"Bracket": describe_bracket(*section.bracket)} if section.bracket else {}),
             "Games a style": f"{section.games:,}",
             "Rules": section.rules.id,
         }
@@ -67,6 +69,8 @@ def _overview(card: Scorecard) -> ReportTable:
         note = (
             f"Exploitability is exact, with the deck open (rules {first.exploitability_rules_id})."
         )
+    if first.bracket:
+        note += " The bracket is the proven range of the exploitability under the rules played."
     return _by_players(card, "Against the population", f"Par is 0. {note}", column)
 
 

@@ -17,7 +17,8 @@ from gfbf_env.engine.state import OFFERED, RETURNED, Game
 from gfbf_env.learn.tabular.table import Table
 from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.solver.two_player.plans import STOPS, building_move, play, send_goods_first
-from gfbf_env.solver.two_player.policy_table import BOT, RECIPIENT, Views
+from gfbf_env.solver.two_player.policy_table import BOT, Views
+from gfbf_env.solver.two_player.views import RECIPIENT
 from gfbf_env.support.arrays import Array
 
 _MOST_IN_A_ROUND = MAX_CARDS + 1 + STOPS

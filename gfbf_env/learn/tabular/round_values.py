@@ -10,7 +10,8 @@ from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.learn.tabular.workspace import Context, Group, views_of
 from gfbf_env.solver.expansion import LOST, NEXT_ROUND, WON
 from gfbf_env.solver.two_player.plans import STOPS
-from gfbf_env.solver.two_player.policy_table import BOT, OWNER, RECIPIENT, Views
+from gfbf_env.solver.two_player.policy_table import BOT, Views
+from gfbf_env.solver.two_player.views import OWNER, RECIPIENT
 
 _DISCOUNT = 0.997  # for each round
 _LEAST_VISITS = 1e-12

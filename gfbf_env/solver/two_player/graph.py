@@ -25,6 +25,10 @@ _RADIX = (MAX_CARDS + 1,) * 12
 _STARTS_AT_ONCE = 4096
 
 
+class TooLargeError(ValueError):
+    """The rules are past a stated limit."""
+
+
 class Graph(NamedTuple):
     """Starts that look alike to an onlooker are a group, and lie side by side."""
 
@@ -39,8 +43,8 @@ class Graph(NamedTuple):
     first_outcome: Array  # [starts + 1]
 
 
-def explore(rules: Rules) -> tuple[Graph, Array]:
-    """The graph, and a game at each of its starts."""
+def explore(rules: Rules, known: bool = True) -> tuple[Graph, Array]:
+    """The graph, and a game at each of its starts. Without `known`, no card counts are kept."""
     rules = replace(rules, max_rounds=2)  # a round that is not a win then leads to another
     positions, chances = deals(rules)
     dealt = _keys(np.pad(positions, ((0, 0), (0, 0), (0, 1), (0, 0))))
@@ -48,15 +52,15 @@ def explore(rules: Rules) -> tuple[Graph, Array]:
     found, seen, waiting = [], np.sort(dealt), dealt
     while len(waiting):
         keys, waiting = np.split(waiting, [_STARTS_AT_ONCE])
-        games, layout, counts, outcomes = _expand(keys, rules, layouts)
+        games, layout, counts, outcomes = _expand(keys, rules, known, layouts)
         found.append((keys, games, layout, counts, outcomes))
         onward = np.unique((outcomes[outcomes >= NEXT_ROUND] - NEXT_ROUND) // 2)
         new = onward[~np.isin(onward, seen, assume_unique=True)]
         seen, waiting = np.append(seen, new), np.append(waiting, new)
         if len(seen) > MAX_STARTS:
-            raise ValueError(
+            raise TooLargeError(
                 f"the game is too large for a table: a round can start in over {MAX_STARTS:,} "
-                "ways. Lower hand_size, or use algorithm = 'tree'"
+                "ways. Lower hand_size"
             )
     keys, games, layout, counts, outcomes = map(np.concatenate, zip(*found, strict=True))
 
@@ -82,7 +86,7 @@ def explore(rules: Rules) -> tuple[Graph, Array]:
 
 
 def _expand(
-    keys: Array, rules: Rules, layouts: dict[bytes, tuple[int, Plans]]
+    keys: Array, rules: Rules, known: bool, layouts: dict[bytes, tuple[int, Plans]]
 ) -> tuple[Array, Array, Array, Array]:
     """Each start's game, layout and number of events, and all their outcomes, which hold keys."""
     starts = _starts(keys)
@@ -95,14 +99,8 @@ def _expand(
         chosen.append(layouts[name])
     counts = np.array([len(plans.wins) for _, plans in chosen])
     outcomes = np.concatenate([plans.wins for _, plans in chosen])
-    goes_on = outcomes == NEXT_ROUND
-    ended = games[np.arange(len(games)).repeat(counts)[goes_on]]
-    _play_events(ended, np.concatenate([plans.flips for _, plans in chosen])[goes_on])
-    seats = ended["seats"][:, :2]
-    piles = np.stack([seats[name][..., :2] for name in ("hand", "party", "known")], axis=2)
-    piles[ended["owner"] == 1] = piles[ended["owner"] == 1, ::-1]
-    onward = NEXT_ROUND + 2 * _keys(piles) + ended["owner"]
-    outcomes[goes_on] = np.where(ended["phase"] == OVER, DRAWN, onward)
+    flips = np.concatenate([plans.flips for _, plans in chosen])
+    _play_events(games, counts, flips, known, games[:1].copy(), outcomes)
     return games, np.array([layout for layout, _ in chosen]), counts, outcomes
 
 
@@ -124,16 +122,41 @@ def _public_keys(keys: Array, rules: Rules) -> Array:
 
 
 @kernel
-def _play_events(games: Array, flips: Array) -> None:
-    """Play a round of each game, with a stack of only the cards that its event flips."""
-    for index in range(len(games)):
-        game, cards = games[index], flips[index]
-        for part in range(4):
-            _repeat(game, FIRST_CARD + part % 2, cards[part])
-        _repeat(game, PASS, 1)
-        _repeat(game, FLIP, cards[0] + cards[1])
-        _repeat(game, PASS, 1 * (game.phase == OFFERED))
-        _repeat(game, FLIP, cards[2] + cards[3])
+def _play_events(
+    games: Array, counts: Array, flips: Array, known: bool, scratch: Array, outcomes: Array
+) -> None:
+    """Play each event that is not a win, with a stack of only the cards that it flips."""
+    game, after = scratch[0], 0
+    for start in range(len(games)):
+        after += counts[start]
+        for event in range(after - counts[start], after):
+            if outcomes[event] != NEXT_ROUND:
+                continue
+            scratch[0], cards = games[start], flips[event]
+            for part in range(4):
+                _repeat(game, FIRST_CARD + part % 2, cards[part])
+            _repeat(game, PASS, 1)
+            _repeat(game, FLIP, cards[0] + cards[1])
+            _repeat(game, PASS, 1 * (game.phase == OFFERED))
+            _repeat(game, FLIP, cards[2] + cards[3])
+            onward = NEXT_ROUND + 2 * _key(game, known) + game.owner
+            outcomes[event] = DRAWN if game.phase == OVER else onward
+
+
+@compiled
+def _key(game: Game, known: bool) -> int:
+    """As `_keys`, for a game at the start of a round."""
+    key = 0
+    for place in range(2):
+        seat = game.seats[game.owner ^ place]
+        key = _with_pile(_with_pile(key, seat.hand, 1), seat.party, 1)
+        key = _with_pile(key, seat.known, 1 * known)
+    return key
+
+
+@compiled
+def _with_pile(key: int, pile: Array, scale: int) -> int:
+    return (key * _RADIX[0] + scale * pile[GOOD]) * _RADIX[0] + scale * pile[BAD]
 
 
 @compiled

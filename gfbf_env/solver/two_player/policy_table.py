@@ -6,10 +6,10 @@ import numpy as np
 
 from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.solver.two_player.plans import STOPS
+from gfbf_env.solver.two_player.views import OWNER
 from gfbf_env.support.arrays import Array
 
 BOT, INFORMED = range(2)  # the first two players. The informed responder knows the deal
-OWNER, RECIPIENT = range(2)  # the roles
 
 
 class Views(NamedTuple):
@@ -31,7 +31,7 @@ def make_views(graph: Graph, players: int) -> Views:
     count, groups = len(graph.layout), len(graph.group_starts) - 1
     group = np.arange(groups).repeat(np.diff(graph.group_starts))
     seen = np.stack([graph.goods.T] * players)
-    seen[INFORMED] = np.arange(count) - graph.group_starts[group]
+    seen[INFORMED : INFORMED + 1] = np.arange(count) - graph.group_starts[group]
     player, role, start = np.indices(seen.shape)
     block = group * players + player
     keys = (2 * block + role) * (seen.max() + 1) + seen
@@ -50,8 +50,17 @@ def make_views(graph: Graph, players: int) -> Views:
 
 def entries_of(views: Views, player: int) -> Array:
     """A mask over the entries. All players' but the informed responder's are in one order."""
+    return _runs_of(views, player, views.first_entry)
+
+
+def events_of(views: Views, player: int) -> Array:
+    """A mask over the events of all views."""
+    return _runs_of(views, player, views.first_event)
+
+
+def _runs_of(views: Views, player: int, firsts: Array) -> Array:
     blocks = np.arange(len(views.of_group) - 1)
-    return (blocks % len(views.at) == player).repeat(np.diff(views.first_entry[views.of_group]))
+    return (blocks % len(views.at) == player).repeat(np.diff(firsts[views.of_group]))
 
 
 def bots_seats(graph: Graph, views: Views) -> tuple[Array, Array]:

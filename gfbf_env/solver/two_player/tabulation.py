@@ -14,7 +14,8 @@ from gfbf_env.engine.observe import show_present
 from gfbf_env.engine.state import OFFERED, Game
 from gfbf_env.solver.two_player.graph import Graph
 from gfbf_env.solver.two_player.plans import STOPS, building_move, play, send_goods_first
-from gfbf_env.solver.two_player.policy_table import BOT, OWNER, Views, bots_seats
+from gfbf_env.solver.two_player.policy_table import BOT, Views, bots_seats
+from gfbf_env.solver.two_player.views import OWNER
 from gfbf_env.support.arrays import Array
 
 _ENTRIES_AT_ONCE = 1 << 14

@@ -13,7 +13,8 @@ from scipy.special import softmax
 
 from gfbf_env.solver.expansion import LOST, NEXT_ROUND, WON
 from gfbf_env.solver.two_player.plans import STOPS
-from gfbf_env.solver.two_player.policy_table import BOT, OWNER
+from gfbf_env.solver.two_player.policy_table import BOT
+from gfbf_env.solver.two_player.views import OWNER
 
 DISCOUNT = 0.997
 

@@ -12,8 +12,9 @@ from gfbf_env.learn.tabular.table import reset_player
 from gfbf_env.learn.tabular.teacher import Teacher
 from gfbf_env.solver.two_player import graph
 from gfbf_env.solver.two_player.plans import STOPS
-from gfbf_env.solver.two_player.policy_table import BOT, INFORMED, OWNER, bots_seats, entries_of
+from gfbf_env.solver.two_player.policy_table import BOT, INFORMED, bots_seats, entries_of
 from gfbf_env.solver.two_player.tabulation import tabulate
+from gfbf_env.solver.two_player.views import OWNER
 
 SMALL = Rules(2, deck=(5, 3), hand_size=3, goods_to_win=2)
 HEURISTIC = INFORMED + 1
