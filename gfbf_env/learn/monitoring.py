@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from torch import nn
 
 from gfbf_env.arena.matches import play_games
 from gfbf_env.bots.loading import load_bot
@@ -14,7 +13,6 @@ from gfbf_env.bots.population import STYLES
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.engine.generator import seed_words
 from gfbf_env.learn import folders
-from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.trainer import Metrics
 from gfbf_env.rules import Rules
 from gfbf_env.solver.asking import InconsistentBotError
@@ -29,9 +27,8 @@ _DEAL_STREAM = 4
 _PLOTS_ACROSS, _MOST_PLOTS = 3, 60
 
 
-def score_policy(module: nn.Module, rules: Rules, observation: str, seed: int) -> Metrics:
+def score_policy(bot: LoadedBot, rules: Rules, seed: int) -> Metrics:
     """The return against the population, and the exact exploitability where there is one."""
-    bot = LoadedBot(ModuleBot(module, observation), "the policy")
     bots = [bot, *(load_bot(style, rules=rules) for style in STYLES)]
 
     def returns(styles: Array, stream: int) -> Array:

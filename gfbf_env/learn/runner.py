@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from gfbf_env.bots.loading import BOT_FILE, load_bot
+from gfbf_env.bots.onnx_file import open_model
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.learn import folders, resuming
 from gfbf_env.learn.common import checkpoints
@@ -20,7 +21,7 @@ from gfbf_env.learn.common.hooks import NO_HOOKS, Hooks
 from gfbf_env.learn.common.module_bot import ModuleBot
 from gfbf_env.learn.common.state import nested
 from gfbf_env.learn.common.threads import torch_threads
-from gfbf_env.learn.common.trainer import Metrics, StateDict
+from gfbf_env.learn.common.trainer import LearnedTable, Metrics, StateDict
 from gfbf_env.learn.export.writer import bot_file
 from gfbf_env.learn.metrics_log import MetricsLog
 from gfbf_env.learn.monitoring import score_policy
@@ -83,9 +84,18 @@ class Run:
                 "It needs more moves, or larger updates"
             )
         training = {"config": config.to_dict(), "moves": moves}
-        return bot_file(
-            self.trainer.policy(), config.rules, config.observation, training, logits=True
-        )
+        policy = self.trainer.policy()
+        network = bot_file(policy, config.rules, config.observation, training, logits=True)
+        return table.over_network(network) if (table := self._table()) else network
+
+    def _table(self) -> LearnedTable | None:
+        return getattr(self.trainer, "table", None)
+
+    def _current_bot(self) -> LoadedBot:
+        if self._table():
+            return open_model(self.bot_file(), "the policy")
+        bot = ModuleBot(self.trainer.policy(), self.config.observation)
+        return LoadedBot(bot, "the policy", self.config.rules)
 
     def _update(self) -> Metrics:
         trainer = self.trainer
@@ -112,11 +122,9 @@ class Run:
                 write_atomically(checkpoints.kept_bot(self.folder, moves), self.bot_file())
             if before * config.scores // config.moves < moves * config.scores // config.moves:
                 with torch_threads(1):  # its batches are too small to share
-                    policy = self.trainer.policy()
-                    metrics |= score_policy(policy, config.rules, config.observation, config.seed)
+                    metrics |= score_policy(self._current_bot(), config.rules, config.seed)
             if self._hooks.callback:
-                bot = ModuleBot(self.trainer.policy(), config.observation)
-                self._hooks.callback(moves, metrics, LoadedBot(bot, "the policy", config.rules))
+                self._hooks.callback(moves, metrics, self._current_bot())
         finally:
             logs.add(moves, metrics)
         if keep or time.monotonic() - self._saved_at >= config.checkpoint_seconds:
@@ -144,7 +152,7 @@ class Run:
 
     def _has_learned(self) -> bool:
         """Some algorithms begin with a stage that leaves the network as it was."""
-        if self._hooks.network is not None or self._hooks.start_from is not None:
+        if self._hooks.network is not None or self._hooks.start_from is not None or self._table():
             return True
         return not all(map(torch.equal, self.trainer.policy().parameters(), self._first_weights))
 

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, TensorProto, helper, numpy_helper
+import onnx
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from gfbf_env.bots.onnx_file import INPUTS, OUTPUT
 from gfbf_env.bots.solver import KNOWN
@@ -14,6 +15,8 @@ from gfbf_env.support.arrays import Array
 
 STORED_ACTIONS = 4  # the others are wild cards
 _ML_DOMAIN = "ai.onnx.ml"
+# An observation's key is its product with these. Keys are short, since they are most of a file.
+COUNTS_KEY_WEIGHTS = (np.random.PCG64(0).random_raw(layout.COUNTS_SIZE) >> 21).astype(np.int64)
 
 
 class Lookup(NamedTuple):
@@ -31,6 +34,68 @@ def lookup_model(lookup: Lookup, metadata: dict[str, str]) -> bytes:
     return serialise(helper.make_model(graph, opset_imports=opsets), metadata)
 
 
+def lookup_over_network(keys: Array, chances: Array, network: bytes) -> bytes:
+    """A "counts" bot file that plays these `chances`, [n, STORED_ACTIONS] in any scale, at the
+    observations with these `keys`, and asks the bot file `network` about the others only."""
+    model = onnx.load_from_string(network)
+    inner = onnx.compose.add_prefix_graph(model.graph, "network/")
+    rows, entries = np.unique(np.vstack([0 * chances[:1], chances]), axis=0, return_inverse=True)
+    constants: dict[str, Array] = {
+        "key_weights": COUNTS_KEY_WEIGHTS,
+        "table": rows.astype(np.float32),
+    }
+    node = helper.make_node
+    nodes = [
+        *_finding(keys, entries.ravel()[1:], "row"),
+        *_reading(),
+        node("Max", ["found", "tiny"], ["divisor"]),
+        node("Div", ["legal", "divisor"], ["looked_up"]),
+        node("Not", [KNOWN], ["unknown"]),
+        node("Squeeze", ["unknown", "across"], ["misses"]),
+        node("NonZero", ["misses"], ["missed"]),
+        node("Transpose", ["missed"], ["places"]),
+        *(node("GatherND", [name, "places"], [f"network/{name}"]) for name in INPUTS),
+        *inner.node,
+        node("ScatterND", ["looked_up", "places", f"network/{OUTPUT}"], [OUTPUT]),
+    ]
+    tensors = [*_tensors(constants), *inner.initializer]
+    graph = helper.make_graph(nodes, "lookup", model.graph.input, model.graph.output, tensors)
+    opsets = [*model.opset_import, helper.make_opsetid(_ML_DOMAIN, 2)]
+    metadata = {each.key: each.value for each in model.metadata_props}
+    return serialise(helper.make_model(graph, opset_imports=opsets), metadata)
+
+
+def _finding(keys: Array, rows: Array, output: str) -> list[NodeProto]:
+    pairs = {"keys_int64s": keys.tolist(), "values_int64s": rows.tolist(), "default_int64": 0}
+    return [
+        helper.make_node("Cast", [INPUTS[0]], ["numbers"], to=TensorProto.INT64),
+        helper.make_node("MatMul", ["numbers", "key_weights"], ["key"]),
+        helper.make_node("LabelEncoder", ["key"], [output], domain=_ML_DOMAIN, **pairs),
+    ]
+
+
+def _reading() -> list[NodeProto]:
+    """From a `row` of the table to its `legal` chances, their sum `found`, and KNOWN."""
+    return [
+        helper.make_node("Gather", ["table", "row"], ["stored"]),
+        helper.make_node("Pad", ["stored", "padding"], ["padded"]),
+        helper.make_node("Cast", [INPUTS[1]], ["mask"], to=TensorProto.FLOAT),
+        helper.make_node("Mul", ["padded", "mask"], ["legal"]),
+        helper.make_node("ReduceSum", ["legal", "across"], ["found"]),
+        helper.make_node("Greater", ["found", "zero"], [KNOWN]),
+    ]
+
+
+def _tensors(constants: dict[str, Array]) -> list[TensorProto]:
+    shared = {
+        "padding": np.array([0, 0, 0, ACTIONS - STORED_ACTIONS]),
+        "across": np.array([1]),
+        "zero": np.zeros(1, np.float32),
+        "tiny": np.full(1, 1e-30, np.float32),
+    }
+    return [numpy_helper.from_array(array, name) for name, array in (constants | shared).items()]
+
+
 def _graph(lookup: Lookup, size: int) -> GraphProto:
     rounds = lookup.chances.shape[1]
     key_weights, round_weights = _weights(size)
@@ -39,27 +104,15 @@ def _graph(lookup: Lookup, size: int) -> GraphProto:
         "round_weights": round_weights,
         "last_round": np.array([rounds - 1]),
         "table": lookup.chances.reshape(-1, STORED_ACTIONS),
-        "padding": np.array([0, 0, 0, ACTIONS - STORED_ACTIONS]),
-        "across": np.array([1]),
-        "zero": np.zeros(1, np.float32),
-        "tiny": np.full(1, 1e-30, np.float32),
     }
     keys = np.einsum("ij,j->i", lookup.observations, key_weights[: layout.TABLE_SIZE])
-    rows = {"keys_int64s": keys.tolist(), "values_int64s": (lookup.entries * rounds).tolist()}
     node = helper.make_node
     nodes = [
-        node("Cast", [INPUTS[0]], ["numbers"], to=TensorProto.INT64),
-        node("MatMul", ["numbers", "key_weights"], ["key"]),
-        node("LabelEncoder", ["key"], ["first_row"], domain=_ML_DOMAIN, default_int64=0, **rows),
+        *_finding(keys, lookup.entries * rounds, "first_row"),
         node("MatMul", ["numbers", "round_weights"], ["round"]),
         node("Min", ["round", "last_round"], ["offset"]),
         node("Add", ["first_row", "offset"], ["row"]),
-        node("Gather", ["table", "row"], ["stored"]),
-        node("Pad", ["stored", "padding"], ["padded"]),
-        node("Cast", [INPUTS[1]], ["mask"], to=TensorProto.FLOAT),
-        node("Mul", ["padded", "mask"], ["legal"]),
-        node("ReduceSum", ["legal", "across"], ["found"]),
-        node("Greater", ["found", "zero"], [KNOWN]),
+        *_reading(),
         node("Where", [KNOWN, "legal", "mask"], ["weights"]),
         node("ReduceSum", ["weights", "across"], ["total"]),
         node("Max", ["total", "tiny"], ["divisor"]),
@@ -67,8 +120,7 @@ def _graph(lookup: Lookup, size: int) -> GraphProto:
     ]
     inputs = [port(INPUTS[0], TensorProto.INT8, size), port(INPUTS[1], TensorProto.INT8, ACTIONS)]
     outputs = [port(OUTPUT, TensorProto.FLOAT, ACTIONS), port(KNOWN, TensorProto.BOOL, 1)]
-    tensors = [numpy_helper.from_array(array, name) for name, array in constants.items()]
-    return helper.make_graph(nodes, "lookup", inputs, outputs, tensors)
+    return helper.make_graph(nodes, "lookup", inputs, outputs, _tensors(constants))
 
 
 def _weights(size: int) -> tuple[Array, Array]:

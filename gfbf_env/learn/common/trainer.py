@@ -11,7 +11,14 @@ StateDict = dict[str, Array]
 Metrics = dict[str, float]
 
 
+class LearnedTable(Protocol):
+    def over_network(self, network: bytes) -> bytes:
+        """A bot file that plays from the table where it can, and elsewhere as this one does."""
+
+
 class Trainer(Protocol):
+    """If it has a `table` that is not None, its bot is that LearnedTable over its policy."""
+
     @property
     def moves(self) -> int:
         """How far the run has come. It ends when this reaches the config's `moves`."""

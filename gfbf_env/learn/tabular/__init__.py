@@ -1,10 +1,11 @@
-"""Regret matching on a table of every two-player position, and a network that learns the result.
+"""A policy for every two-player position: a table, a network that learns it, and then descent.
 
-From config to gradient step, read:
+The game's rounds and views are in solver/two_player/. From config to gradient step, read:
 
-1. config.py and trainer.py: the settings, and the two stages.
-2. In solver/two_player/, plans.py, graph.py and policy_table.py: a round, its starts, and views.
-3. table.py and teacher.py: the policies, and who plays.
-4. workspace.py, round_values.py and regret_matching.py: one group's update.
-5. examples.py and distillation.py: the network's training data, and its gradient step.
+1. config.py and trainer.py: the settings, and the three stages.
+2. table.py and teacher.py: the first stage's policies, and who plays.
+3. workspace.py, round_values.py and regret_matching.py: its update of one group of positions.
+4. examples.py and distillation.py: the network's training data, and its gradient step.
+5. descent.py and belief_games.py: the last stage's phases, and its games.
+6. lookup.py: from its table to the observations that a bot file looks up.
 """

@@ -8,7 +8,7 @@ from gfbf_env.learn.common.config import Layers, Precision, RunConfig, Share, We
 
 
 class TabularConfig(RunConfig):
-    """A two-player table that learns against responders, and then a network that copies it."""
+    """A two-player table that learns against responders, a network that copies it, and descent."""
 
     algorithm: Literal["tabular"] = Field("tabular", description="The algorithm")
     observation: Literal["counts"] = Field("counts", description="The bot's observation level")
@@ -20,7 +20,7 @@ class TabularConfig(RunConfig):
         0.2,
         gt=0,
         lt=1,
-        description="The share of `moves` for the table, before the network",
+        description="The table's share of the moves before descent. The network gets the rest",
     )
     sweeps: Whole = Field(6, ge=1, description="Passes over the table in each update")
     warm_up: Whole = Field(25, ge=0, description="Updates before the first exploiter joins")
@@ -45,6 +45,16 @@ class TabularConfig(RunConfig):
     )
     learning_rate: float = Field(
         0.01, gt=0, description="The network's first step size, which falls linearly to 0"
+    )
+
+    descent_share: Share = Field(
+        0.0, description="The share of `moves` for descent. At 1, the network is `champion-v2`'s"
+    )
+    phase_rounds: Whole = Field(
+        2_000_000, ge=1, description="Rounds of descent against each fresh responder"
+    )
+    lookup_size: Whole = Field(
+        600_000, ge=1, description="The most observations that the bot file looks up"
     )
 
     def model_post_init(self, _: object) -> None:

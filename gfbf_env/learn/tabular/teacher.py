@@ -1,15 +1,17 @@
 """The table, with the responders that it learns against and the order in which they join."""
 
+from typing import Any
+
 import numpy as np
 
 from gfbf_env.bots.loading import load_bot
-from gfbf_env.learn.common.trainer import Metrics
+from gfbf_env.learn.common.trainer import Metrics, StateDict
 from gfbf_env.learn.tabular.config import TabularConfig
 from gfbf_env.learn.tabular.regret_matching import improve
 from gfbf_env.learn.tabular.table import Table, make_table, reset_player
 from gfbf_env.learn.tabular.workspace import Settings
 from gfbf_env.solver.two_player.graph import explore
-from gfbf_env.solver.two_player.policy_table import BOT, INFORMED, entries_of, make_views
+from gfbf_env.solver.two_player.policy_table import BOT, INFORMED, entries_of, events_of, make_views
 from gfbf_env.solver.two_player.tabulation import tabulate
 from gfbf_env.support.arrays import Array
 
@@ -77,6 +79,37 @@ class Teacher:
         met = self.views.at[BOT, ::-1].T.ravel()
         visits = np.maximum(table.visits[_FIRST_EXPLOITER - 1], 0)
         return found, np.bincount(met, visits, len(table.peaks))
+
+    def state_dict(self, is_learning: bool) -> StateDict:
+        """What cannot be computed again: the entries that matter and differ from a new table's."""
+        new = make_table(self.graph, self.views)
+        state: StateDict = {}
+        for name, kept in self._kept(is_learning).items():
+            array = getattr(self.table, name)[kept]
+            changed = array != getattr(new, name)[kept]
+            state |= {name: array[changed], f"{name}_changed": np.packbits(changed)}
+        return state
+
+    def load_state_dict(self, state: StateDict) -> None:
+        new = make_table(self.graph, self.views)
+        for name, kept in self._kept("regrets" in state).items():
+            array = getattr(new, name)
+            part = array[kept]
+            if (bits := state.get(f"{name}_changed")) is None:  # release 0.2 kept every entry
+                part = state[name].reshape(array.shape)[kept]
+            else:
+                changed = np.unpackbits(bits, count=part.size).view(bool)
+                part[changed.reshape(part.shape)] = state[name]
+            getattr(self.table, name)[kept] = part
+
+    def _kept(self, is_learning: bool) -> dict[str, Any]:
+        """Once the table has stopped learning, any exploiter starts afresh."""
+        views, whole = self.views, slice(None)
+        bots = {"event_values": events_of(views, BOT), "updates": whole, "peaks": whole}
+        if not is_learning:
+            return bots | {"policy": entries_of(views, BOT), "values": INFORMED - 1}
+        learned = dict.fromkeys(("policy", "regrets"), ~entries_of(views, _HEURISTIC))
+        return bots | learned | dict.fromkeys(("values", "visits", "flows"), whole)
 
     def _exploit(self, table: Table, player: int, rng: np.random.Generator) -> float:
         """Train this responder afresh while the bot stands still.

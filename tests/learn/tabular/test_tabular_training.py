@@ -46,6 +46,6 @@ def test_a_run_that_the_table_uses_up_still_trains_its_network(keys, tmp_path):
 
 def test_resuming_keeps_the_student_that_it_has_built():
     trainer = TabularTrainer(parse_config({"algorithm": "tabular"}, {"rules": SMALL}))
-    student = trainer._student
+    student = trainer._fitting.student
     trainer.load_state_dict(trainer.state_dict())
-    assert trainer._student is student
+    assert trainer._fitting.student is student
