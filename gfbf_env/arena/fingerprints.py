@@ -6,6 +6,7 @@ import json
 import numpy as np
 
 from gfbf_env.arena.contents import digest_of_contents
+from gfbf_env.bots.champion import heir_version
 from gfbf_env.bots.heuristic import HeuristicBot
 from gfbf_env.bots.onnx_file import OnnxPolicy
 from gfbf_env.bots.population import RandomBot, StyleBot
@@ -24,7 +25,9 @@ def fingerprint(bot: LoadedBot, rules: Rules) -> str | None:
         parts = [[fingerprint(each, rules), f"{share:.12g}"] for each, share in bot.members]
         return digest_of(parts) if all(mark for mark, _ in parts) else None
     if kind is OnnxPolicy:
-        return bot.digest
+        # Versions that share a file are told apart, so that a result keeps the one that it had.
+        heir = heir_version(bot)
+        return digest_of([heir, bot.digest]) if heir else bot.digest
     if kind is SolverBot:  # it plays as its file does only with the deck open
         return bot.digest if rules.open_deck else digest_of(["solver", bot.digest])
     if kind in (RandomBot, HeuristicBot, StyleBot):

@@ -1,6 +1,6 @@
 """The champions: sets of shipped networks, each under a version that never changes.
 
-To add a set, put its six files in shipped/ and its number in VERSIONS.
+To add a set, put its number in VERSIONS and its new files in shipped/. It inherits the others.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from gfbf_env.bots.onnx_file import open_model
 from gfbf_env.bots.protocol import PROMPT_KEY, LoadedBot, renamed
 from gfbf_env.rules import Rules
 
-VERSIONS: tuple[int, ...] = (1, 2)  # oldest first
+VERSIONS: tuple[int, ...] = (1, 2, 3)  # oldest first
 NEWEST = "champion"  # the name that stands for the last of them
 FOLDER = Path(__file__).parent / "shipped"
 _VERSION_KEY = "bot_version"
@@ -24,7 +24,8 @@ def champion_name(version: int) -> str:
 def make_champion(rules: Rules, version: int) -> LoadedBot:
     """The network of this version whose rules are nearest to those asked for."""
     name = champion_name(version)
-    bot = open_model((FOLDER / f"{name}-{_variant(rules)}.onnx").read_bytes(), name)
+    files = (FOLDER / f"{champion_name(n)}-{_variant(rules)}.onnx" for n in range(version, 0, -1))
+    bot = open_model(next(file for file in files if file.exists()).read_bytes(), name)
     bot.metadata[_VERSION_KEY] = name
     return bot
 
@@ -35,6 +36,14 @@ def make_newest_champion(rules: Rules) -> LoadedBot:
 
 def is_champion(bot: LoadedBot) -> bool:
     return _VERSION_KEY in bot.metadata
+
+
+def heir_version(bot: LoadedBot) -> str | None:
+    """A champion's version, if it has its file from an earlier one."""
+    name = bot.metadata.get(_VERSION_KEY)
+    if name and bot.rules and not (FOLDER / f"{name}-{_variant(bot.rules)}.onnx").exists():
+        return name
+    return None
 
 
 def bot_versions(bots: Iterable[LoadedBot]) -> dict[str, str]:

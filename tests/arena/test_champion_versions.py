@@ -9,7 +9,7 @@ from gfbf_env.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:bot .* was trained under")
 SHORT = {"games": 6, "num_players": 3, "max_rounds": 6}
-V1, V2 = {"champion": "champion-v1"}, {"champion": "champion-v2"}
+V1, V2, V3 = ({"champion": f"champion-v{number}"} for number in (1, 2, 3))
 
 
 @pytest.fixture
@@ -51,6 +51,18 @@ def test_a_saved_result_keeps_its_champion(play, folder, tmp_path, release_v2):
     assert play("champion", out=tmp_path / "new" / folder).bot_versions == V2
 
 
+@pytest.mark.parametrize("play", [play_tournament, play_scorecard])
+def test_a_result_keeps_its_version_though_a_later_one_has_the_same_file(
+    play, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(champion, "VERSIONS", (1, 2))
+        before = play("champion", out=tmp_path / "old")
+    with pytest.warns(UserWarning, match="meant champion-v2"):
+        assert play("champion", out=tmp_path / "old") == before
+    assert [play("champion", out=tmp_path / "new").bot_versions for _ in range(2)] == [V3, V3]
+
+
 def test_an_interrupted_tournament_is_finished_by_its_own_champion(tmp_path, release_v2):
     def interrupt(done, total):
         if done > total / 3:
@@ -77,20 +89,20 @@ def test_a_folder_that_named_v1_does_not_hold_champion_back(play, tmp_path, rele
 
 def test_every_saved_result_says_the_version(tmp_path):
     score = evaluate("random", "champion", save_games=1, out=tmp_path / "games", **SHORT)
-    assert (score.against, score.to_dict()["bot_versions"]) == ("champion", V2)
-    assert load_record(tmp_path / "games/game-000001.json").players[1] == "champion-v2"
+    assert (score.against, score.to_dict()["bot_versions"]) == ("champion", V3)
+    assert load_record(tmp_path / "games/game-000001.json").players[1] == "champion-v3"
     found = exploit("champion", num_players=2, open_deck=True, deck=(3, 1), hand_size=2)
-    assert found.to_dict()["bot_versions"] == V2
+    assert found.to_dict()["bot_versions"] == V3
 
     for play, name in ((play_tournament, "tournament"), (play_scorecard, "scorecard")):
         out = play("champion", out=tmp_path / name).out
-        assert json.loads((out / f"{name}.json").read_text())["bot_versions"] == V2
-        assert "champion-v2" in (out / "report.html").read_text()
+        assert json.loads((out / f"{name}.json").read_text())["bot_versions"] == V3
+        assert "champion-v3" in (out / "report.html").read_text()
     for file in ("tournament/matrix.csv", "tournament/ratings.csv", "scorecard/scorecard.csv"):
         versions = {(row["bot"], row["bot_version"]) for row in read_csv(tmp_path / file)}
-        assert {each for each in versions if each[1] or each[0] in V2} == set(V2.items())
+        assert {each for each in versions if each[1] or each[0] in V3} == set(V3.items())
     rows = read_csv(tmp_path / "tournament/matrix.csv")
-    assert [row["against_version"] for row in rows] == [V2.get(row["against"], "") for row in rows]
+    assert [row["against_version"] for row in rows] == [V3.get(row["against"], "") for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +117,7 @@ def test_every_saved_result_says_the_version(tmp_path):
 def test_every_printed_result_says_the_version(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main([*command.split(), "--players", "2", "--max-rounds", "4"]) == 0
-    assert "champion-v2" in capsys.readouterr().out
+    assert "champion-v3" in capsys.readouterr().out
 
 
 def test_v1_is_scored_on_its_own_network_and_not_the_open_deck_one():

@@ -30,6 +30,7 @@ DIGESTS = {
     ("champion-v2", "4p"): "58b4eeaa6c681fd2",
     ("champion-v2", "4p-wild"): "1c955f0b3e31e6b2",
     ("champion-v2", "5p"): "811181c2f59af3ec",
+    ("champion-v3", "2p"): "3984999088e7e2b9",
 }
 every_champion = pytest.mark.parametrize(("name", "variant"), DIGESTS)
 
@@ -47,6 +48,13 @@ def test_a_version_keeps_its_networks(name, variant):
     assert bot.name == bot.metadata["bot_version"] == name
 
 
+@pytest.mark.parametrize("variant", sorted(RULES.keys() - {"2p"}))
+def test_version_3_has_version_2s_other_networks(variant):
+    bot = load_bot("champion", rules=RULES[variant])
+    assert bot.digest[:16] == DIGESTS["champion-v2", variant]
+    assert bot.metadata["bot_version"] == "champion-v3"
+
+
 @pytest.mark.parametrize("name", ["champion-3p", "champion-5p"])
 def test_a_released_config_name_keeps_its_algorithm_and_keys(name):
     assert load_config(name, {"rivals": 2}).algorithm == "ppo"
@@ -58,7 +66,8 @@ def test_every_shipped_champion_is_tested():
 
 @every_champion
 def test_a_champion_is_small_and_is_what_its_config_trains(name, variant):
-    assert (FOLDER / f"{name}-{variant}.onnx").stat().st_size < 2_000_000
+    most_bytes = 10_000_000 if name == "champion-v3" else 2_000_000
+    assert (FOLDER / f"{name}-{variant}.onnx").stat().st_size < most_bytes
     bot, config = load_bot(name, rules=RULES[variant]), load_config(config_name(name, variant))
     assert bot.rules == config.rules == RULES[variant]
     assert bot.metadata["training"]["moves"] >= config.moves
@@ -93,6 +102,13 @@ def test_the_open_deck_champion_is_nearly_unexploitable():
     result = exploit("champion", num_players=2, open_deck=True)
     assert result.kind == "exact"
     assert 0 < result.exploitability <= 0.02
+
+
+@pytest.mark.slow
+def test_the_two_player_champion_is_proven_close_to_perfect():
+    assert exploit("champion", num_players=2).interval[1] <= 0.025
+    assert evaluate("champion", "heuristic", games=40_000, num_players=2).mean_return >= 0.23
+    assert evaluate("champion", "champion-v2", games=40_000, num_players=2).mean_return > 0
 
 
 def test_the_standard_champion_does_not_borrow_that_figure():
