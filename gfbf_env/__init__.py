@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from gfbf_env.adapters.openspiel.bridges import to_openspiel as to_openspiel
     from gfbf_env.adapters.sb3 import SB3VecEnv as SB3VecEnv
     from gfbf_env.adapters.textarena import TextEnv as TextEnv
+    from gfbf_env.arena.comparison import Comparison as Comparison
+    from gfbf_env.arena.comparison import compare as compare
     from gfbf_env.arena.evaluation import Evaluation as Evaluation
     from gfbf_env.arena.evaluation import evaluate as evaluate
     from gfbf_env.arena.scorecard_result import Scorecard as Scorecard

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
+import numpy as np
 from pydantic import JsonValue
 
 from gfbf_env.arena.fixtures import DEAL_STREAM
@@ -38,6 +39,7 @@ class Evaluation:
     `bot_versions` has, by name, the version of each champion that played, and of each text bot's
     prompt. `text_usage` has each text bot's calls, tokens, bad answers and fallbacks.
     `other_rules` has, by name, the rules that a bot was made for, if they are not those played.
+    `deal_returns` is the bot's mean return in each deal. `to_dict` leaves it out.
     """
 
     bot: str
@@ -52,15 +54,15 @@ class Evaluation:
     bot_versions: dict[str, str] = field(default_factory=dict, hash=False)
     text_usage: TextUsage = field(default_factory=dict, compare=False)
     other_rules: dict[str, str] = field(default_factory=dict, hash=False)
+    deal_returns: Array = field(default_factory=lambda: np.zeros(0), compare=False, repr=False)
 
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, with the rules id and the versions."""
-        return result_dict(self) | {"interval": list(self.interval)}
+        return result_dict(self, "deal_returns")
 
 
 class Rotations(NamedTuple):
     score: Evaluation
-    by_deal: Array  # the bot's mean return on each deal
     actions: list[list[int]]  # of the first `record` games
 
 
@@ -157,5 +159,6 @@ def play_rotations(
         bot_versions=bot_versions(bots),
         text_usage=meter.take(),
         other_rules=other_rules(bots, rules),
+        deal_returns=by_deal if paired else returns,
     )
-    return Rotations(score, by_deal, results.actions)
+    return Rotations(score, results.actions)

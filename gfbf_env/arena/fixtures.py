@@ -15,7 +15,7 @@ from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 
 # Of one seed, apart from the two streams that a batch draws from it.
-DEAL_STREAM, MOVES_STREAM, SEATING_STREAM, MEMBERS_STREAM = 2, 3, 4, 5
+DEAL_STREAM, MOVES_STREAM, SEATING_STREAM, MEMBERS_STREAM, RESAMPLING_STREAM = range(2, 7)
 
 
 class Fixtures:
@@ -33,6 +33,7 @@ class Fixtures:
         self.deals, self.rules, self.seed, self.level = deals, rules, seed, longest_level(bots)
         self.returns, self.cut_off = np.zeros(lineups.shape), np.zeros(len(lineups), np.bool_)
         self.actions: list[list[int]] = []
+        self._entered = lineups
         self._finished = np.zeros(len(lineups), np.bool_)
 
     def generator(self, game: int) -> np.random.Generator:
@@ -49,6 +50,10 @@ class Fixtures:
         for game in np.flatnonzero(self._finished[: len(self.actions)]).tolist():
             self._record(game, self.actions[game]).save(game_file(folder, game))
 
+    def blame(self, error: BotError, game: int, seat: int) -> None:
+        """A mixture answers for its members."""
+        error.culprit = int(self._entered[game, seat])
+
     def attach_record(
         self, error: BotError, game: int, actions: Sequence[int], suspects: int = 1
     ) -> None:
@@ -56,10 +61,10 @@ class Fixtures:
         with contextlib.suppress(ValueError):  # a game too long for a record must not hide it
             error.record = self._record(game, actions)
             moves = len(error.record.moves)
-            note = f"The error's record holds the game, which stopped after move {moves}."
+            error.add_note(f"The error's record holds the game, which stopped after move {moves}.")
             if suspects > 1:
-                note += f" It is the first of {suspects:,} that were asked about at once."
-            error.add_note(note)
+                doubt = f"The game is the first of {suspects:,} that were asked about at once."
+                error.add_note(doubt)
 
     def _record(self, game: int, actions: Sequence[int]) -> GameRecord:
         env, versions = GoodFaceBadFaceEnv(rules=self.rules), bot_versions(self.bots)

@@ -128,6 +128,7 @@ class _Lane:
             if half is None:
                 break
             rows = half
+        self._fixtures.blame(error, self._games[rows[0]], self._step.player[rows[0]])
         steps = np.arange(self._starts[rows[0]], self._steps)
         if len(steps) <= len(self._past):
             actions = self._past[steps % len(self._past), self._columns[rows[0]]].tolist()

@@ -112,8 +112,10 @@ def _play_game(fixtures: Fixtures, game: int, lock: threading.Lock, tick: Tick) 
     bots = [fixtures.bots[index] for index in fixtures.lineups[game]]
     generators = fixtures.generator(game).spawn(len(bots))
     actions = fixtures.actions[game] if game < len(fixtures.actions) else []
+    players = []
     try:
-        players = [bot.new_player(rng) for bot, rng in zip(bots, generators, strict=True)]
+        for seat, bot in enumerate(bots):
+            players.append(bot.new_player(generators[seat]))
         while not any(env.last(observe=False)[2:4]):
             tick(0)
             seat = env.possible_agents.index(env.agent_selection)
@@ -121,6 +123,7 @@ def _play_game(fixtures: Fixtures, game: int, lock: threading.Lock, tick: Tick) 
                 actions.append(players[seat].act(View(env)))
             env.step(actions[-1])
     except BotError as error:
+        fixtures.blame(error, game, seat)
         fixtures.attach_record(error, game, actions)
         raise
     fixtures.score(game, np.array(list(env.rewards.values())), any(env.truncations.values()))

@@ -7,7 +7,7 @@ import itertools
 import json
 import secrets
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
@@ -55,8 +55,12 @@ class ResultCache:
         self._marks = journal.distinct([mark for _, mark in self.roster])
         self._parts: dict[str, journal.Part] = {}
         self._borrowed: dict[str, journal.Part] = {}  # from the other folders of "{id}"
+        self.restart_usage()
+
+    def restart_usage(self) -> None:
+        """Count only the parts that are asked for from now on."""
         self._usage: list[TextUsage] = []
-        self._meter = UsageMeter(each.bot for each in entrants)
+        self._meter = UsageMeter(each.bot for each in self.entrants)
 
     def key(self, kind: str, places: Sequence[int]) -> str:
         """Of a part that the entrants in these places play."""
@@ -104,8 +108,10 @@ class ResultCache:
             target.parent.mkdir(parents=True, exist_ok=True)
             path.rename(target)
 
-    def finish(self, render: Callable[[], Mapping[str, str]]) -> None:
-        """Write the texts that `render` gives by file name."""
+    def finish(
+        self, render: Callable[[], Mapping[str, str]], left_out: Container[int] = ()
+    ) -> None:
+        """Write the texts that `render` gives by file name, which cover all but these places."""
         if self.folder is None:
             return
         files = {self.folder / name: text.encode() for name, text in render().items()}
@@ -114,7 +120,8 @@ class ResultCache:
             if replaces:
                 self.set_aside(file)
             write_atomically(file, data)
-        journal.write_head(self.folder, self._head._replace(reported=self.roster))
+        reported = [each for place, each in enumerate(self.roster) if place not in left_out]
+        journal.write_head(self.folder, self._head._replace(reported=reported))
 
     def open(self, folder: Path, head: journal.Head, others: Sequence[Path]) -> None:
         self.folder, self._head, self._parts = folder, head, journal.read_parts(folder)
@@ -206,15 +213,16 @@ def _as_begun(
 
 
 def _refuse_another(folder: Path, saved: journal.Head, asked: journal.Head) -> None:
-    """A report's bots must keep their places. Until there is one, one bot in common will do."""
+    """A report's bots must keep their order. Until there is one, one bot in common will do."""
 
     def alike(old: Sequence[str], new: Sequence[str]) -> bool:
         return old[0] in (new[0], "") or old[1] == new[1]
 
     keys = saved.settings | asked.settings
     changed = [key for key in keys if saved.settings.get(key) != asked.settings.get(key)]
-    in_place = sum(map(alike, saved.reported, asked.bots)) == len(saved.reported)
-    if not (in_place and any(alike(old, new) for old in saved.bots for new in asked.bots)):
+    later = iter(asked.bots)
+    in_order = all(any(alike(old, new) for new in later) for old in saved.reported)
+    if not (in_order and any(alike(old, new) for old in saved.bots for new in asked.bots)):
         changed.append("bots")
     if changed:
         raise AlreadyExistsError(

@@ -140,7 +140,7 @@ def _play(
         pair = [bot, load_bot(STYLES[index], rules=rules)]
         on_games = part_of(progress, index * games, 0)
         match = play_rotations(pair, deals, rules, seed, threads, on_games, GAMES_FOR_HABITS)
-        score, details = match.score, json.dumps([match.by_deal.tolist(), match.actions])
+        score, details = match.score, json.dumps([match.score.deal_returns.tolist(), match.actions])
         figures = score.mean_return, list(score.interval), score.win_rate, score.draw_rate
         return figures, base64.b64encode(zlib.compress(details.encode())).decode()
 

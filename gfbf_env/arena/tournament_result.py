@@ -5,9 +5,11 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from gfbf_env.arena.fingerprints import digest_of
 from gfbf_env.arena.result_cache import RESULT_FORMAT
 from gfbf_env.arena.text_usage import TextUsage
 from gfbf_env.records.provenance import result_dict
+from gfbf_env.records.record import GameRecord
 from gfbf_env.rules import Rules
 
 
@@ -17,7 +19,8 @@ class Tournament:
 
     `intervals` and `draw_rates` are laid out alike. The diagonal is 0 by symmetry, and not played.
     Two players get Bradley-Terry `ratings` and Nash averaging. More players are rated by their mean
-    return at mixed tables, with `rating_intervals`. What does not apply is None.
+    return at mixed tables. `rating_intervals` are 95%. What does not apply is None.
+    `dropped` says why each bot was left out, by name. `failed_games` has the game that it stopped.
     `bot_versions`, `text_usage` and `other_rules` are as in an Evaluation.
     `payoff_tensor[i][j][k][s]`, if asked for, is the mean return of seat s with bots i, j and k in
     the seats, and so on for other player counts.
@@ -42,7 +45,18 @@ class Tournament:
     payoff_tensor: list[JsonValue] | None = None
     text_usage: TextUsage = field(default_factory=dict, compare=False)
     other_rules: dict[str, str] = field(default_factory=dict, hash=False)
+    dropped: dict[str, str] = field(default_factory=dict, hash=False)
+    failed_games: dict[str, GameRecord] = field(default_factory=dict, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, JsonValue]:
         """Plain JSON data, with the rules id and the versions. Where it was saved is left out."""
-        return {"format_version": RESULT_FORMAT, **result_dict(self)}
+        own = {"format_version": RESULT_FORMAT, **result_dict(self, "out", "failed_games")}
+        files = {name: failed_game_file(record) for name, record in self.failed_games.items()}
+        if files:
+            own["failed_games"] = files
+        return own
+
+
+def failed_game_file(record: GameRecord) -> str:
+    """Its name in a tournament's folder."""
+    return f"failed-game-{digest_of(record.to_dict())[:10]}.json"

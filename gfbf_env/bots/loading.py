@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,6 +22,7 @@ from gfbf_env.support.arrays import Array
 from gfbf_env.support.checks import brief, unknown
 
 BOT_FILE = "bot.onnx"
+_TEXT_PREFIXES = ("openai:", "hf:")
 # A Mapping is invariant in its keys, which are each a BotSource.
 OpponentSource: TypeAlias = BotSource | Sequence[BotSource] | Mapping[Any, float]
 
@@ -112,18 +114,37 @@ def weighted_opponents(given: OpponentSource, rules: Rules) -> tuple[list[Loaded
     return unmix([load_bot(bot, rules=rules) for bot in listed], scaled)
 
 
+def name_of(bot: BotSource) -> str:
+    """For a bot that may not load. A text bot's options are left out, in case one is a key."""
+    if isinstance(bot, str) and bot.startswith(_TEXT_PREFIXES):
+        return bot.partition("?")[0]
+    if isinstance(bot, str | os.PathLike):
+        return str(Path(bot))
+    name = getattr(bot, "name", None)
+    return name if isinstance(name, str) else type(bot).__name__
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """The names, with " #2" and so on after those that came before."""
+    result: list[str] = []
+    for name in names:
+        numbered = (f"{name} #{number}" for number in itertools.count(2))
+        unused = (each for each in numbered if each not in result and each not in names)
+        result.append(next(unused) if name in result else name)
+    return result
+
+
 def _load(bot: BotSource, rules: Rules) -> LoadedBot:
     if isinstance(bot, LoadedBot):
         return bot
     if not isinstance(bot, str | os.PathLike):
-        name = getattr(bot, "name", None)
-        return LoadedBot(bot, name if isinstance(name, str) else type(bot).__name__)
+        return LoadedBot(bot, name_of(bot))
     if isinstance(bot, str) and bot in SHIPPED:
         loaded = SHIPPED[bot](rules)
         if bot in _BUILT_FROM_RULES or champion.is_champion(loaded):
             loaded.built_as = bot, rules if bot in _BUILT_FROM_RULES else None
         return loaded
-    if isinstance(bot, str) and bot.startswith(("openai:", "hf:")):
+    if isinstance(bot, str) and bot.startswith(_TEXT_PREFIXES):
         from gfbf_env.bots.text.api import named_text_bot
 
         return named_text_bot(bot)

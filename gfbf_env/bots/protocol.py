@@ -86,6 +86,7 @@ class BotError(ValueError):
     """
 
     record: "GameRecord | None" = None
+    culprit: int | None = None  # the index of the bot that failed, among those of the match
 
 
 class View:

@@ -11,7 +11,14 @@ from typing import Annotated, NamedTuple
 
 import typer
 from rich.console import Console, RenderableType
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    RenderableColumn,
+    TaskProgressColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
 
 from gfbf_env.cli.options import Command, change_options
 
@@ -76,18 +83,21 @@ def _save_paid_calls(error: BaseException | None) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A callback for work done and in all: a bar on a terminal, or else a line now and then."""
+def progress_bar(label: str | Text) -> Iterator[Callable[[int, int], None]]:
+    """A callback for work done and in all: a bar on a terminal, or else a line now and then.
+
+    A label that is a `Text` may be changed meanwhile.
+    """
     if not sys.stderr.isatty():
         yield _progress_lines(label)
         return
-    columns = (label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    columns = (RenderableColumn(label), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=None)
+        task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _progress_lines(label: str) -> Callable[[int, int], None]:
+def _progress_lines(label: str | Text) -> Callable[[int, int], None]:
     last = time.monotonic()
 
     def show(done: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""`gfbf eval`."""
+"""`gfbf eval` and `gfbf compare`."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -24,7 +24,7 @@ SaveGames = Annotated[
 ]
 
 
-def play(function: Callable[..., _Result], options: Mapping[str, object]) -> _Result:
+def _play(function: Callable[..., _Result], options: Mapping[str, object]) -> _Result:
     """Call it with a progress bar, and a command's options, which are named as its keywords."""
     with progress_bar("Playing") as progress:
         return function(**options, progress=progress)
@@ -48,9 +48,25 @@ def evaluate(
     ] = False,
 ) -> Report:
     """Score a bot against copies of another, from every seat of the same deals."""
-    score = play(gfbf_env.evaluate, locals())
+    score = _play(gfbf_env.evaluate, locals())
     saved = f"\nSaved {min(save_games, score.games):,} games in {printable(str(out))}"
     return Report(score.to_dict(), describe_score(score) + (saved if out else ""))
+
+
+@reporting
+@with_rules()
+def compare(
+    rules: Rules,
+    a: Annotated[str, typer.Argument(help=f"{BOT_HELP} Or a sweep's variant folder.")],
+    b: Annotated[str, typer.Argument(help="The same.")],
+    against: Annotated[str, typer.Option(help="The bot in every other seat.")] = "champion",
+    games: Annotated[int | None, typer.Option(help="For each bot. Default: 10,000.")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> Report:
+    """Say whether A or B scores better on the same deals, and whether that is clear."""
+    result = _play(gfbf_env.compare, locals())
+    return Report(result.to_dict(), str(result))
 
 
 def describe_score(score: "Evaluation") -> str:
@@ -72,4 +88,4 @@ def describe_score(score: "Evaluation") -> str:
     ) + "".join(f"\n{line}" for line in notes)
 
 
-COMMANDS = {"eval": evaluate}
+COMMANDS = {"eval": evaluate, "compare": compare}

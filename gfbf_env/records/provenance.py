@@ -1,6 +1,6 @@
 """The rules and versions that every saved result carries."""
 
-import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from gfbf_env.rules import Rules
 from gfbf_env.support.version import ENV_VERSION, __version__
 
-_LEFT_OUT_IF_EMPTY = ("bot_versions", "payoff_tensor", "text_usage", "other_rules")
+_LEFT_OUT_IF_EMPTY = ("bot_versions", "payoff_tensor", "text_usage", "other_rules", "dropped")
 
 
 def provenance(rules: Rules) -> dict[str, JsonValue]:
@@ -22,11 +22,11 @@ def provenance(rules: Rules) -> dict[str, JsonValue]:
     }
 
 
-def result_dict(result: Any) -> dict[str, Any]:
-    """A result's fields, except where it was saved, with the rules id and the versions."""
-    own = {key: value for key, value in dataclasses.asdict(result).items() if key != "out"}
+def result_dict(result: Any, *left_out: str) -> dict[str, Any]:
+    """A result's fields as JSON data, with the rules id and the versions."""
+    own = {key: value for key, value in vars(result).items() if key not in (*left_out, "rules")}
     shown = {key: value for key, value in own.items() if value or key not in _LEFT_OUT_IF_EMPTY}
-    return shown | provenance(result.rules)
+    return json.loads(json.dumps(shown)) | provenance(result.rules)
 
 
 def versions_entry(bot_versions: Mapping[str, str]) -> dict[str, JsonValue]:

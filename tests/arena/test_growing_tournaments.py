@@ -9,7 +9,7 @@ import pytest
 from paths import FORMATS
 
 from gfbf_env import Rules, evaluate, tournament
-from gfbf_env.arena import seatings, tournaments
+from gfbf_env.arena import schedule, seatings
 from gfbf_env.cli.main import main
 
 BOTS = ["always-flip", "random", "honest", "bluffer"]
@@ -18,13 +18,13 @@ BOTS = ["always-flip", "random", "honest", "bluffer"]
 @pytest.fixture
 def matches(monkeypatch):
     """The names in each pairing that is played."""
-    played, real = [], tournaments.play_games
+    played, real = [], schedule.play_games
 
     def noting(bots, *arguments, **keywords):
         played.extend([[bot.name for bot in bots]] * (len(bots) == 2))
         return real(bots, *arguments, **keywords)
 
-    monkeypatch.setattr(tournaments, "play_games", noting)
+    monkeypatch.setattr(schedule, "play_games", noting)
     return played
 
 

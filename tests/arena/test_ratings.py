@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from gfbf_env.arena.ratings import bradley_terry, nash_mixture
+from gfbf_env.arena.ratings import (
+    ELO_PER_LOGIT,
+    bradley_terry,
+    nash_mixture,
+    rating_intervals,
+    sums_by_group,
+)
 
 ROCK_PAPER_SCISSORS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
 
@@ -54,3 +60,42 @@ def test_no_bot_beats_the_nash_mixture_and_copies_share_alike():
         assert weights.min() >= 0 and weights.sum() == pytest.approx(1)
         assert (matrix @ weights).max() < 1e-7
         assert weights[0] == pytest.approx(weights[1], abs=1e-5)
+
+
+def rating_coverage(elo, deals, trials, shared=0.0):
+    """`shared` is the chance that a game is decided by its deal, alike for every pair."""
+    rng, (i, j), held = np.random.default_rng(0), np.triu_indices(len(elo), 1), []
+    wins = 1 / (1 + 10 ** ((elo[j] - elo[i]) / 400))
+    for trial in range(trials):
+        own = rng.random((2, len(wins), deals))
+        draws = np.where(rng.random(deals) < shared, rng.random((2, 1, deals)), own)
+        by_deal = np.where(draws < wins[:, None], 1, -1).mean(axis=0)
+        upper = np.zeros((len(elo),) * 2)
+        upper[i, j] = by_deal.mean(axis=1)
+        sums = np.array([sums_by_group(each) for each in by_deal])
+        low, high = rating_intervals(upper - upper.T, sums, deals, trial).T
+        held.append((low <= elo) & (elo <= high))
+    return np.mean(held)
+
+
+@pytest.mark.parametrize(("deals", "shared"), [(10, 0.0), (100, 0.0), (100, 1.0)])
+def test_rating_intervals_hold_the_truth_even_if_pairs_share_their_luck(deals, shared):
+    assert 0.9 <= rating_coverage(np.array([150, 0, -50, -100]), deals, 40, shared) < 1
+
+
+def test_deals_in_groups_give_the_width_that_single_deals_do():
+    by_deal = np.random.default_rng(0).choice([-1.0, 1.0], 10_500)
+    matrix = by_deal.mean() * np.array([[0, 1], [-1, 0]])
+    sums = sums_by_group(by_deal)[None]
+    width = np.ptp(rating_intervals(matrix, sums, len(by_deal), 0)[0])
+    # Between level bots, a rating moves by a logit for each unit of mean return.
+    assert width == pytest.approx(2 * 1.96 * ELO_PER_LOGIT / 10_500**0.5, rel=0.12)
+    assert sums.size == 1000
+
+
+@pytest.mark.parametrize("deals", [1, 1000])
+def test_a_bot_that_won_every_game_still_has_an_interval(deals):
+    matrix = np.array([[0, 1.0], [-1, 0]])
+    low, high = rating_intervals(matrix, np.ones((1, deals)), deals, 0)[0]
+    assert low + 50 < bradley_terry(matrix, 2 * deals)[0] <= high
+    assert (low < 0) == (deals == 1)

@@ -8,7 +8,7 @@ import pytest
 from paths import FORMATS
 
 from gfbf_env import BotError, Rules, __version__, evaluate, load_bot, tournament
-from gfbf_env.arena import matches, tournaments
+from gfbf_env.arena import matches, schedule
 from gfbf_env.arena.seatings import mixed_tables
 from gfbf_env.cli.main import main
 
@@ -55,14 +55,14 @@ def read_csv(path):
 @pytest.fixture
 def played(monkeypatch):
     """The pairs that tournaments have played."""
-    pairs, play = [], tournaments.play_games
+    pairs, play = [], schedule.play_games
 
     def watch(bots, *arguments, **keywords):
         score = play(bots, *arguments, **keywords)
         pairs.extend([[bot.name for bot in bots]] * (len(bots) == 2))
         return score
 
-    monkeypatch.setattr(tournaments, "play_games", watch)
+    monkeypatch.setattr(schedule, "play_games", watch)
     return pairs
 
 
@@ -85,6 +85,8 @@ def test_two_players_get_a_mirrored_matrix_and_both_ratings():
     assert result.ratings["always-flip"] > result.ratings["random"] > result.ratings["always-pass"]
     assert result.nash_weights == {"always-flip": 1, "random": 0, "always-pass": 0}
     assert list(result.nash_ratings.values()) == pytest.approx(matrix[:, 0])
+    low, high = result.rating_intervals["random"]
+    assert low < result.ratings["random"] < high < result.rating_intervals["always-flip"][0]
 
 
 @pytest.mark.parametrize("players", [3, 4, 5])
@@ -210,6 +212,7 @@ def test_a_folder_of_the_first_release_opens_and_keeps_its_id(tmp_path, played):
     result = tournament(bots, out=tmp_path / "{id}", **options)
     assert (result.out, played) == (old, [])
     assert result.to_dict()["package_version"] == __version__ != "0.1.0"
+    assert result.rating_intervals is None and "no intervals" in (old / "report.html").read_text()
 
 
 def test_the_first_format_is_still_read_and_written(tmp_path):
@@ -218,9 +221,11 @@ def test_the_first_format_is_still_read_and_written(tmp_path):
         tournament(TRIO, out=old, **SHORT)
     new = tournament(["always-flip", "random"], num_players=2, out=tmp_path / "new", **SHORT).out
     sample, written = (json.loads((each / "tournament.json").read_text()) for each in (old, new))
-    assert sample | {"package_version": written["package_version"]} == written
+    assert (
+        sample | {key: written[key] for key in ("package_version", "rating_intervals")} == written
+    )
     for name in ("matrix.csv", "ratings.csv"):
-        assert read_csv(old / name)[0].keys() == read_csv(new / name)[0].keys()
+        assert read_csv(old / name)[0].keys() <= read_csv(new / name)[0].keys()
 
 
 @pytest.mark.parametrize("players", [2, 3])

@@ -38,7 +38,7 @@ if __name__ == "__main__":
     for players, *names in MATCHES:
         rules = Rules(players)
         bots = [load_bot(name, rules=rules) for name in names]
-        by_deal = play_rotations(bots, DEALS, rules, 0, None, None).by_deal
+        by_deal = play_rotations(bots, DEALS, rules, 0, None, None).score.deal_returns
         show("`{}` against `{}`".format(*names), by_deal, rules)
     lineups = mixed_tables(len(MIXED), 4, DEALS, 0)
     deals = deal_seeds(0, DEALS).repeat(lineups.shape[1])

@@ -15,6 +15,7 @@ BLOCKS = re.findall(r"^```(python|bash)\n(.*?)^```", page("tutorial.md"), re.M |
 SHORTENED = {
     "play": "--pause 0",
     "eval": "--games 400",
+    "compare": "--games 400",
     "train": "--set moves=1 --set eval_games=40 --set scores=0",
 }
 SHORT_GAME = "--hand-size 3 --deck 5,3 --goods-to-win 2 --max-rounds 20"
@@ -38,6 +39,7 @@ def test_the_tutorial_can_be_followed(tmp_path, monkeypatch, capsys):
                 assert main([command, *rest, *shorter.split(), "--json"]) == 0, line
                 results[" ".join([command, *rest[:3]])] = json.loads(capsys.readouterr().out)
 
+    assert results["compare mine.py random --players"]["difference"] > 0
     assert results["eval mine.py --against random"]["interval"][0] > 0
     assert results["eval mine.py --against heuristic"]["interval"][1] < 0
     kinds = [each["kind"] for key, each in results.items() if "exploit" in key]

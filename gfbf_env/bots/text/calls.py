@@ -75,7 +75,13 @@ class CallLog:
 
     @contextlib.contextmanager
     def match(self) -> Iterator[None]:
-        """With no transcript, an error that stops the match has this log in its `paid_calls`."""
+        """With no transcript, an error that stops the match has this log in its `paid_calls`.
+
+        Matches inside this one are part of it.
+        """
+        if self._of_match is not None:
+            yield
+            return
         self._of_match = used = dict[str, Call]()
         try:
             yield
