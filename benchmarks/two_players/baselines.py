@@ -18,13 +18,13 @@ DATA = Path(__file__).with_name("baselines.csv")
 DOCS = Path(__file__).parents[2] / "docs"
 SEEDS = range(3)
 SHIPPED = ("random", "heuristic", "champion-v1", "champion-v2", "champion-v3")
-# Each one's config, and the moves that it makes in about five CPU minutes.
+# Each one's config, and its changes: the moves that it makes in about five CPU minutes.
 METHODS = {
-    "quick": ("quick", 92_000_000),
-    "sb3": ("sb3", 12_300_000),
-    "qpg": ("champion-3p-qpg", 35_000_000),
-    "tree": ("tree", 250_000_000),
-    "tabular": ("tabular", 10_000_000),
+    "quick": ("quick", {"moves": 92_000_000}),
+    "sb3": ("sb3", {"moves": 12_300_000}),
+    "qpg": ("champion-3p-qpg", {"moves": 35_000_000}),
+    "tree": ("tree", {"moves": 175_000_000, "cycles": 0}),  # as the manual says for two players
+    "tabular": ("tabular", {"moves": 10_000_000}),
 }
 
 
@@ -46,8 +46,8 @@ def measure(name: str, seed: int, bot: str | Path, moves: object = "", cpu: obje
 
 
 def train_and_measure(name: str, seed: int) -> None:
-    config, moves = METHODS[name]
-    settings = {"rules.num_players": 2, "seed": seed, "moves": moves, "threads": 1, "scores": 0}
+    config, changes = METHODS[name]
+    settings = {"rules.num_players": 2, "seed": seed, "threads": 1, "scores": 0} | changes
     with tempfile.TemporaryDirectory() as folder:
         start = time.process_time()
         run = gfbf_env.train(config, folder, overrides=settings | {"eval_games": 2})
