@@ -103,7 +103,7 @@ def mixture(
     return make_mixture(bots, [weight for _, weight in pairs], str(name))
 
 
-def weighted_opponents(given: OpponentSource, rules: Rules) -> tuple[list[LoadedBot], Array]:
+def weighted_opponents(given: OpponentSource, rules: Rules | None) -> tuple[list[LoadedBot], Array]:
     """From one bot, a list of equally likely ones, or a dict from bots to their weights.
 
     Each mixture's members take its place.
@@ -111,7 +111,7 @@ def weighted_opponents(given: OpponentSource, rules: Rules) -> tuple[list[Loaded
     listed: list[Any] = list(given) if isinstance(given, Mapping | list | tuple) else [given]
     weights = list(given.values()) if isinstance(given, Mapping) else [1] * len(listed)
     scaled = check_weights("opponents", weights)
-    return unmix([load_bot(bot, rules=rules) for bot in listed], scaled)
+    return unmix([load_bot(bot, rules=rules) if rules else load_bot(bot) for bot in listed], scaled)
 
 
 def name_of(bot: BotSource) -> str:
