@@ -51,7 +51,7 @@ def play(deals: list[str], trainer: Any) -> dict[str, Any]:
     return {"prompt_ids": prompts, "completion_ids": replies, "logprobs": None, "game": envs}
 
 
-def score(game: list[Any], **_: Any) -> list[float]:
+def score(game: list[Any], **_: Any) -> list[float | None]:
     """The model's return. A bad answer forfeits, and costs 1 more, to be worse than any loss."""
     ends = [(env.state.current_player_id, *env.close()) for env in game]
     return [returns[seat] - counts[seat]["forfeits"] for seat, returns, counts in ends]

@@ -83,6 +83,9 @@ def test_the_rewards_of_real_games_move_the_weights(script, tmp_path):
 
 
 @pytest.mark.slow
-def test_equal_rewards_move_no_weight(script, tmp_path):
+def test_equal_rewards_move_no_weight_and_the_folder_plays_as_a_bot(script, tmp_path):
     script.update(RULES=TINY, STEPS=1, DEALS=1, GROUP=2, score=lambda game, **_: [1.0] * len(game))
     assert changed_weights(script["train"](MODEL, tmp_path / "model", **SETTINGS)) == []
+    bot = f"hf:{tmp_path / 'model'}?likelihood"
+    one_round = gfbf_env.Rules(2, deck=(2, 1), hand_size=1, goods_to_win=2, max_rounds=1)
+    assert gfbf_env.evaluate(bot, "random", games=2, rules=one_round).games == 2
