@@ -21,7 +21,7 @@ def speed(
     only: Annotated[
         list[str] | None,
         typer.Option(
-            help="batch, threads, collector, aec, training, trees, sb3, sb3_wide, memory or "
+            help="batch, threads, collector, jax, aec, training, trees, sb3, sb3_wide, memory or "
             "startup. May be repeated."
         ),
     ] = None,

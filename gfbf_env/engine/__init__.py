@@ -1,1 +1,1 @@
-"""The compiled game: the only copy of the rules. Nothing here is public."""
+"""The compiled game. Nothing here is public."""

@@ -32,6 +32,7 @@ _COMPARISONS = {
     "batch": ("BatchEnv on one core", "batch", "Pgx Leduc", "pgx_leduc"),
     "threads": ("BatchEnv on two threads", "batch_on_two_threads", "one thread", "batch"),
     "collector": ("Collector on one core", "collector", "BatchEnv", "batch"),
+    "jax": ("The JAX game on one core", "jax_game", "Pgx Leduc", "pgx_leduc"),
     "aec": ("AEC loop", "aec", "PettingZoo Leduc", "pettingzoo_leduc"),
     "training": ("Training on one core", "quick_samples", "MaskablePPO", "maskable_ppo_samples"),
     "trees": ("Config tree on one core", "searched_rounds", "Config quick", "sampled_rounds"),

@@ -4,7 +4,7 @@ and says how many moves or rounds that was. Peers are imported only here, when a
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pettingzoo
@@ -49,16 +49,27 @@ def collector(rules: Rules, seed: int) -> Work:
     return lambda: len(games.collect(uniform))
 
 
+def jax_game(rules: Rules, seed: int) -> Work:
+    from gfbf_env.jax import make
+
+    return _jitted_games(make(rules=rules), seed)
+
+
 def pgx_leduc(_: Rules, seed: int) -> Work:
-    import jax
     import pgx
+
+    return _jitted_games(pgx.make("leduc_holdem"), seed)
+
+
+def _jitted_games(env: Any, seed: int) -> Work:
+    """Pgx's loop. Each step returns the whole state, so that XLA cannot drop the observations."""
+    import jax
     from pgx.experimental import auto_reset
 
-    env = pgx.make("leduc_holdem")
     step = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
-    def advance(state: pgx.State, key: jax.Array) -> tuple[pgx.State, jax.Array]:
+    def advance(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
         key, choosing, dealing = jax.random.split(key, 3)
         actions = jax.random.categorical(choosing, jax.numpy.log(state.legal_action_mask))
         return step(state, actions, jax.random.split(dealing, GAMES)), key

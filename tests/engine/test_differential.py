@@ -4,7 +4,15 @@ import random
 from collections import Counter
 
 import reference
-from games import ALL_WILDS, VARIANTS, beside_reference, every_player_count, every_rule_set, legal
+from games import (
+    ALL_WILDS,
+    VARIANTS,
+    beside_reference,
+    every_player_count,
+    every_rule_set,
+    legal,
+    random_options,
+)
 
 from gfbf_env.rules import BLANK_EFFECTS, RULE_KEYWORDS, WILD_CARDS
 
@@ -29,29 +37,6 @@ def compare(options, moves, seed=0):
         else:
             assert env.agent_selection == f"player_{game.to_act}"
     return met
-
-
-def random_options(players, rng):
-    wilds = rng.sample(WILD_CARDS, rng.randint(0, 1 if players == 2 else 3))
-    hand_size = rng.randint(1, 25 // players)
-    cards = rng.randint(players * hand_size, min(25, players * hand_size + 2))
-    goods = rng.randint(max(len(wilds), cards // 2), cards)
-    return {
-        "num_players": players,
-        "max_stack": rng.choice([None, None, 1, 3]),
-        "hand_size": hand_size,
-        "bad_stays": rng.random() < 0.5,
-        "good_stays": rng.random() < 0.5,
-        "owner_must_flip": rng.choice(["always", "untouched"]),
-        "direction": rng.choice(["left", "right"]),
-        "wild_cards": wilds,
-        "blank_effect": rng.choices(BLANK_EFFECTS, k=rng.randint(1, 3) * ("blank" in wilds)),
-        "greedy_to": rng.choice(["hand", "party"]),
-        "open_deck": rng.random() < 0.5,
-        "deck": (goods, cards - goods),
-        "goods_to_win": rng.randint(2, 4),
-        "max_rounds": rng.choice([1, 5, 30]),
-    }
 
 
 @every_rule_set

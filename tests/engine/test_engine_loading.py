@@ -32,7 +32,7 @@ def test_playing_loads_neither_torch_nor_graphics():
     )
     heavy = {"torch", "stable_baselines3", "pygame", "matplotlib", "PIL", "tkinter", "onnxruntime"}
     assert "gfbf_env.engine.moves" in loaded
-    assert heavy.isdisjoint(loaded)
+    assert heavy.isdisjoint(loaded) and "jax" not in loaded
 
 
 def test_cached_code_runs_without_the_compilers_libraries():

@@ -8,6 +8,7 @@ import reference
 
 import gfbf_env
 from gfbf_env import Action
+from gfbf_env.rules import BLANK_EFFECTS, WILD_CARDS
 
 PLAYER_COUNTS = (2, 3, 4, 5)
 LEVELS = ("table", "counts", "history")
@@ -56,6 +57,29 @@ def rule_sets(names=VARIANTS):
 every_rule_set = rule_sets()
 main_rule_sets = rule_sets(["standard", "reviews", "short", "sad", "all_wilds"])
 every_player_count = pytest.mark.parametrize("players", PLAYER_COUNTS)
+
+
+def random_options(players, rng):
+    wilds = rng.sample(WILD_CARDS, rng.randint(0, 1 if players == 2 else 3))
+    hand_size = rng.randint(1, 25 // players)
+    cards = rng.randint(players * hand_size, min(25, players * hand_size + 2))
+    goods = rng.randint(max(len(wilds), cards // 2), cards)
+    return {
+        "num_players": players,
+        "max_stack": rng.choice([None, None, 1, 3]),
+        "hand_size": hand_size,
+        "bad_stays": rng.random() < 0.5,
+        "good_stays": rng.random() < 0.5,
+        "owner_must_flip": rng.choice(["always", "untouched"]),
+        "direction": rng.choice(["left", "right"]),
+        "wild_cards": wilds,
+        "blank_effect": rng.choices(BLANK_EFFECTS, k=rng.randint(1, 3) * ("blank" in wilds)),
+        "greedy_to": rng.choice(["hand", "party"]),
+        "open_deck": rng.random() < 0.5,
+        "deck": (goods, cards - goods),
+        "goods_to_win": rng.randint(2, 4),
+        "max_rounds": rng.choice([1, 5, 30]),
+    }
 
 
 def started(seed=0, position=None, **keywords):
