@@ -84,6 +84,12 @@ def test_a_policy_takes_one_row_or_any_batch_of_a_level_that_is_long_enough(jax)
 
 
 @libraries
+def test_the_two_player_lookup_points_to_the_network_before_it(jax):
+    with pytest.raises(gfbf_env.BotError, match="Use champion-v2"):
+        gfbf_env.jax.policy("champion", num_players=2)
+
+
+@libraries
 def test_other_bots_are_refused_with_the_reason(jax):
     others = [
         ("heuristic", "code or a table"),
