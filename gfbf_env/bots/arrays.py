@@ -51,16 +51,17 @@ def count_legal(masks: Array) -> Array:
     if len(masks) == 1:  # so that a single game compiles nothing here
         return np.array([np.count_nonzero(masks)], np.int8)
     counts = np.empty(len(masks), np.int8)
-    _count_legal(np.ascontiguousarray(masks, np.int8).reshape(len(masks), ACTIONS), counts)
+    _count_legal(np.ascontiguousarray(masks, np.int8).reshape(len(masks) * ACTIONS), counts)
     return counts
 
 
 @kernel
 def _count_legal(masks: Array, counts: Array) -> None:
-    for row in range(len(masks)):
+    """These kernels take flat arrays, whose constant stride lets them be vectorised."""
+    for row in range(len(counts)):
         count = 0
         for action in range(ACTIONS):
-            count += masks[row, action] != 0
+            count += masks[ACTIONS * row + action] != 0
         counts[row] = count
 
 
@@ -69,9 +70,9 @@ def probability_fault(result: Array, legal: Array) -> str | None:
     if result.shape != legal.shape:
         return f"probabilities of shape {result.shape}, not {legal.shape}"
     if len(result) == 1:  # so that a single game compiles nothing here
-        valid = cast(Any, _are_distributions).py_func(result.tolist(), legal.tolist())
+        valid = cast(Any, _are_distributions).py_func(result[0].tolist(), legal[0].tolist())
     else:
-        valid = _are_distributions(result, legal)
+        valid = _are_distributions(result.ravel(), legal.ravel())
     if valid:
         return None
     if not np.isfinite(result).all():
@@ -87,17 +88,18 @@ def probability_fault(result: Array, legal: Array) -> str | None:
 def state_fault(states: Array, shape: tuple[int, int]) -> str | None:
     if states.shape != shape:
         return f"states of shape {states.shape}, not {shape}"
-    return None if np.isfinite(states).all() else "states that are NaN or infinite in float32"
+    finite = not states.size or np.isfinite(states).all()
+    return None if finite else "states that are NaN or infinite in float32"
 
 
 @kernel
 def _are_distributions(result: Array, legal: Array) -> bool:
     valid = True
-    for row in range(len(result)):
+    for entry in range(len(result)):
+        valid &= (result[entry] >= 0) & (legal[entry] | (result[entry] == 0))
+    for row in range(len(result) // ACTIONS):
         total = 0.0
         for action in range(ACTIONS):
-            chance = result[row][action]
-            valid &= (chance >= 0) & (legal[row][action] | (chance == 0))
-            total += chance
+            total += result[ACTIONS * row + action]
         valid &= abs(total - 1) <= SUM_TOLERANCE
     return valid

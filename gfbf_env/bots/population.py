@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gfbf_env.bots.arrays import count_legal
 from gfbf_env.bots.heuristic import stoppers_in
 from gfbf_env.cards import ACTIONS, FIRST_CARD, FLIP, MAX_CARDS, MAX_PLAYERS, PASS
 from gfbf_env.compiling.jit import compiled, threaded_kernel
@@ -53,7 +52,22 @@ class RandomBot:
     observation = "table"
 
     def probabilities(self, observations: Array, action_masks: Array) -> Array:
-        return action_masks / count_legal(action_masks)[:, None]
+        if len(action_masks) == 1:  # so that a single game compiles nothing here
+            return action_masks / action_masks.sum()
+        shares = np.empty(action_masks.shape)
+        _share_evenly(action_masks.ravel(), shares.ravel())
+        return shares
+
+
+@threaded_kernel
+def _share_evenly(masks: Array, shares: Array) -> None:
+    """NumPy's broadcasting is five times as slow, on rows this short."""
+    for row in range(len(masks) // ACTIONS):
+        count = 0
+        for action in range(ACTIONS):
+            count += masks[ACTIONS * row + action]
+        for action in range(ACTIONS):
+            shares[ACTIONS * row + action] = masks[ACTIONS * row + action] * (1 / count)
 
 
 class StyleBot:

@@ -7,8 +7,10 @@ import numpy as np
 from gfbf_env.bots.arrays import count_legal
 from gfbf_env.bots.cached_network import CachedNetwork
 from gfbf_env.bots.protocol import LoadedBot
+from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.copying import take_rows
 from gfbf_env.compiling.jit import kernel
+from gfbf_env.compiling.words import copy_bytes
 from gfbf_env.support.arrays import Array
 
 
@@ -62,10 +64,12 @@ class SeatedBots:
         a negative number where nobody is to be asked. A bot that `skips_forced_moves` is not asked
         for one.
         """
-        undecided = has_choice(masks)
+        choices = count_legal(masks)
         for index, bot in enumerate(self.bots):
-            turns = np.flatnonzero(acting == index)
-            rows = self.last_asked = turns[undecided[turns]] if bot.skips_forced_moves else turns
+            turns = (acting == index).nonzero()[0]
+            legal = np.empty((len(turns), ACTIONS), np.bool_)
+            count = _keep_turns(turns, masks, choices, 1 + bot.skips_forced_moves, legal)
+            rows = self.last_asked = turns[:count]
             if not len(rows):
                 continue
             if index in self._networks:
@@ -74,7 +78,7 @@ class SeatedBots:
                     yield rows, answer
                     continue
             seen = take_rows(observations, rows, bot.input_size(observations.shape[1]))
-            legal = masks.take(rows, 0) != 0
+            legal = legal[:count]
             if bot.state_size:
                 own = rows if games is None else games[rows], seats[rows], slice(bot.state_size)
                 answer, self.states[own] = bot.ask_rows(seen, legal, self.states[own])
@@ -84,8 +88,19 @@ class SeatedBots:
 
 
 @kernel
+def _keep_turns(turns: Array, masks: Array, choices: Array, fewest: int, legal: Array) -> int:
+    """Move those with so many legal actions to the front, copy their masks, and count them."""
+    count = np.uint64(0)
+    for i in range(len(turns)):
+        turn = turns[count] = np.uint64(turns[i])
+        copy_bytes(legal[count], 0, masks[turn], 0, ACTIONS)
+        count += np.uint64(choices[turn] >= fewest)  # no branch, which would be hard to foresee
+    return int(count)
+
+
+@kernel
 def put_rows(target: Array, rows: Array, source: Array) -> None:
     """Several times as fast as NumPy's indexed assignment, on rows this short."""
     for index, row in enumerate(rows):
-        for action in range(target.shape[1]):
-            target[row, action] = source[index, action]
+        for action in range(ACTIONS):
+            target[np.uint64(row), action] = source[np.uint64(index), action]

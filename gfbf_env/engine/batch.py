@@ -263,20 +263,26 @@ def draw_uniform_actions(legal: Array, generators: Array, actions: Array) -> Non
 @kernel
 def draw_weighted_actions(legal: Array, generators: Array, weights: Array, actions: Array) -> int:
     """Draw legal actions by weight. Returns the first live game with none, or NOBODY."""
+    # With flat indices and no branch, the first loop is vectorised. The second runs on an error.
+    stuck = False
     for i in range(len(legal)):
-        total = 0.0
+        total, bits, before = 0.0, legal[i], generators[i]
         for action in range(ACTIONS):
-            total += weights[i, action] * MASKS[legal[i], action]
-        actions[i] = 0
-        if legal[i] == 0:
-            continue
-        if not total > 0:
-            return i
-        left, drawn, mask = uniform(generators, i) * total, 0, legal[i]
+            total += _weight(weights, i, bits, action)
+        left, drawn = uniform(generators, i) * total, NO_MOVE
         for action in range(ACTIONS):
-            weight = weights[i, action] * MASKS[mask, action]
-            # No branch, since the processor cannot foresee a draw.
-            drawn = max(drawn, action * ((weight > 0) & (left >= 0)))
+            weight = _weight(weights, i, bits, action)
+            drawn = action if (weight > 0) & (left >= 0) else drawn
             left -= weight
-        actions[i] = drawn
+        generators[i] = generators[i] if bits else before
+        actions[i] = drawn * (bits != 0)
+        stuck |= (drawn < 0) & (bits != 0)
+    for i in range(len(legal) if stuck else 0):
+        if actions[i] == NO_MOVE:
+            return i
     return NOBODY
+
+
+@inlined
+def _weight(weights: Array, game: int, legal: int, action: int) -> float:
+    return weights.flat[np.uint64(ACTIONS * game + action)] * np.float32(legal >> action & 1)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gfbf_env.engine.batch import restart_games
+from gfbf_env.engine.batch import draw_weighted_actions, restart_games
+from gfbf_env.engine.state import NOBODY
 from gfbf_env.envs.batch import BatchEnv, BatchStep
 from gfbf_env.support.arrays import Array
 
@@ -16,7 +17,20 @@ def deal_again(batch: BatchEnv, step: BatchStep, places: Array, seeds: Array) ->
 def show_in(batch: BatchEnv, observations: Array) -> None:
     """Have a batch that reuses its buffers write its observations here from now on."""
     assert batch._reused
-    batch._reused = batch._reused._replace(observation=observations)
+    batch._reused = BatchStep(observations, *batch._reused[1:])
+
+
+def draw_moves(batch: BatchEnv, weights: Array) -> Array:
+    """As `sample_actions`, from float32 weights, and as int8."""
+    moves = np.empty(len(weights), np.int8)
+    if draw_weighted_actions(batch._legal, batch._action_generators, weights, moves) != NOBODY:
+        raise ValueError("no legal action has a probability above zero")
+    return moves
+
+
+def make_moves(batch: BatchEnv, moves: Array) -> BatchStep:
+    """As `step`, for legal int8 actions in games that are all in progress."""
+    return batch._advance(moves)
 
 
 def keep_places(batch: BatchEnv, places: Array, level: str) -> tuple[BatchEnv, BatchStep]:

@@ -70,11 +70,17 @@ class Collector:
                 f"bot {learner.name!r} has a state of another size than the bot that began these "
                 "games. Make a new Collector for it"
             )
+        if games.half_changed:
+            raise ValueError(
+                "an earlier call was interrupted in the middle of a move, so these games cannot "
+                "go on. Make a new Collector"
+            )
         self._buffer.reserve(steps * self.num_games)
         for _ in range(steps):
             games.move([learner, *self._opponents], {0: self._buffer})
-        with games.changing():
-            return self._buffer.take_rollout()
+        games.half_changed = True
+        rollout, games.half_changed = self._buffer.take_rollout(), False
+        return rollout
 
     def _start(self, learner: LoadedBot, level: str) -> Games:
         shape = self.num_games, self.rules.num_players

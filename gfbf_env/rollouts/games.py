@@ -1,23 +1,22 @@
 """A batch of games with an actor in each seat: the one loop under `Collector` and the trainers."""
 
-import contextlib
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gfbf_env.bots.arrays import count_legal
 from gfbf_env.bots.mixtures import all_members, longest_level, members_of
 from gfbf_env.bots.protocol import LoadedBot
 from gfbf_env.bots.seats import SeatedBots, put_rows
-from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.layout import HAND_SIZE, HISTORY_SIZE, LEVELS, PHASE, STACK_SIZE, STATE_SIZE
 from gfbf_env.engine.state import BUILDING
 from gfbf_env.envs.batch import BatchEnv
-from gfbf_env.envs.places import show_in
+from gfbf_env.envs.places import draw_moves, make_moves, show_in
 from gfbf_env.envs.saving import restore_games, save_games
-from gfbf_env.rollouts.buffer import DecisionBuffer
+from gfbf_env.rollouts.buffer import DecisionBuffer, Turns
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
 
@@ -74,7 +73,9 @@ class Games:
 
     `seating` [games, players] gives the index of the actor in each seat, and with `rotate` it
     turns by one seat for each game. An actor may also be one of `bots`, with a state or members.
-    With `privileged`, actors are given the hidden cards too, for their critics.
+    A negative index plays at random. With `privileged`, actors are given the hidden cards too, for
+    their critics. `numbers` counts the games in the order in which they began, `rounds` are those
+    that have ended in each, and `probabilities` are what the latest move was drawn from.
     """
 
     def __init__(
@@ -104,15 +105,14 @@ class Games:
             show_in(self._batch, np.empty((len(seating), STATE_SIZE), np.int8))
         self._step = self._batch.reset()
         self._own_rows, self._places = self._step.observation, np.arange(len(seating))
-        self._numbers, self._rounds = np.full_like(self._places, -1), np.zeros_like(self._places)
+        self.numbers, self.rounds = np.full_like(self._places, -1), np.zeros_like(self._places)
         self._dealt, self._random_starts = np.ones(len(seating), np.bool_), random_starts
         self._follow(self._places)
         self._rng = np.random.default_rng(seed)
         self._draws = self._rng.random(seating.shape)  # each picks a mixture's member for a game
-        self._has_bots = bool(bots)
         self._seated = SeatedBots(all_members(bots), *seating.shape)
         self._states_before: Array | None = None
-        self._half_changed = False
+        self.half_changed = False  # by a move that was cut short
 
     def play(
         self,
@@ -124,7 +124,7 @@ class Games:
         for buffer in buffers.values():
             buffer.clear()
             buffer.reserve(steps * len(self.seating))
-        moves = [self.move(actors, buffers) for _ in range(steps)]
+        moves = [[each.copy() for each in self.move(actors, buffers)] for _ in range(steps)]
         return Moves(*map(np.stack, zip(*moves, strict=True)))
 
     def move(
@@ -132,51 +132,41 @@ class Games:
     ) -> Moves:
         """Move in every game, and add each turn to its actor's buffer, if that has one.
 
-        If an actor fails, the games and the bots' states are as if nobody had been asked.
+        If an actor fails, the games and the bots' states are as if nobody had been asked. The
+        result is overwritten by the next move.
         """
-        if self._half_changed:
-            raise ValueError(
-                "an earlier call was interrupted in the middle of a move, so these games cannot "
-                "go on. Make a new Collector"
-            )
         batch, step, players = self._batch, self._step, self._step.player.copy()
         states = self._states_before_asking(players)
-        acting, chosen_by = np.empty_like(players), np.empty_like(players)
-        seats = (players - self._numbers) % batch.num_players if self._rotate else players
-        _find_actors(self.seating, seats, step.action_mask, acting, chosen_by)
-        probabilities = self._ask(actors, acting, chosen_by)
+        acting, chosen_by = np.empty((2, len(players)), np.int8)
+        seats = (players - self.numbers) % batch.num_players if self._rotate else players
+        _find_actors(self.seating, seats, count_legal(step.action_mask), acting, chosen_by)
+        probabilities = self.probabilities = self._ask(actors, acting, chosen_by)
 
-        with self.changing():
-            actions = batch.sample_actions(probabilities)
-            made = self._numbers, self._rounds, actions, probabilities
-            for index, buffer in buffers.items():
-                own = np.flatnonzero(acting == index)
-                buffer.add(own, step, made, bot_state=states, state=step.observation)
-            rows = None
-            if len(actors) == len(buffers) == 1:  # the next observations go straight to the rollout
-                rows = buffers[0].coming_observations(self._own_rows.shape)
-            show_in(batch, self._own_rows if rows is None else rows)
-            step = self._step = batch.step(actions)
-            done, dealt = step.terminated | step.truncated, self._dealt.copy()
-            ended = np.flatnonzero(done)
-            for buffer in buffers.values():
-                buffer.end_games(ended, step.rewards, self._rounds)
-            if self._has_bots:
-                self._seated.restart(ended)
-                self._draws[ended] = self._rng.random((len(ended), batch.num_players))
-            outcome = step.rewards.copy(), done, step.truncated.copy(), self._follow(ended), dealt
-            move = Moves(players, chosen_by, actions, *outcome)
-            self._states_before = None
-            if self.on_move:
-                self.on_move(move)
+        self.half_changed = True
+        actions = draw_moves(batch, probabilities)
+        made = step.action_mask, actions, probabilities, step.observation, states
+        turns = Turns(self.numbers, self.rounds, players, *made)
+        for index, buffer in buffers.items():
+            buffer.add((acting == index).nonzero()[0], turns)
+        rows = None
+        if len(actors) == len(buffers) == 1:  # the next observations go straight to the rollout
+            rows = buffers[0].coming_observations(self._own_rows.shape)
+        show_in(batch, self._own_rows if rows is None else rows)
+        step = self._step = make_moves(batch, actions)
+        done, dealt = step.terminated | step.truncated, self._dealt.copy()
+        ended = done.nonzero()[0]
+        for buffer in buffers.values():
+            buffer.end_games(ended, step.rewards, turns)
+        self._seated.restart(ended)
+        if any(getattr(actor, "members", None) for actor in actors):
+            self._draws[ended] = self._rng.random((len(ended), batch.num_players))
+        outcome = step.rewards, done, step.truncated, self._follow(ended), dealt
+        move = Moves(players, chosen_by, actions, *outcome)
+        self._states_before = None
+        if self.on_move:
+            self.on_move(move)
+        self.half_changed = False
         return move
-
-    @contextlib.contextmanager
-    def changing(self) -> Iterator[None]:
-        """For steps that belong together. If they are cut short, the games cannot go on."""
-        self._half_changed = True
-        yield
-        self._half_changed = False
 
     def state_dict(self) -> dict[str, Array]:
         generator = np.array(json.dumps(self._rng.bit_generator.state))
@@ -192,7 +182,7 @@ class Games:
             array[:] = state[name][..., : array.shape[-1]]  # an export seats no bot with a state
 
     def _arrays(self) -> dict[str, Array]:
-        own = {"numbers": self._numbers, "dealt": self._dealt, "draws": self._draws}
+        own = {"numbers": self.numbers, "dealt": self._dealt, "draws": self._draws}
         return own | {"states": self._seated.states}
 
     def _states_before_asking(self, players: Array) -> Array:
@@ -212,7 +202,9 @@ class Games:
         for index, actor in enumerate(actors):
             if isinstance(actor, LoadedBot):
                 self._seated.bots = [member for member, _ in members_of(actor)]
-                members = np.where(acting == index, self._member(actor), -1)
+                members = acting - index
+                if actor.members:
+                    members = np.where(members == 0, self._member(actor), -1)
                 seen = self._step.player, turn.obs[:, :HISTORY_SIZE], turn.masks
                 for rows, answer in self._seated.ask(members, *seen):
                     put_rows(probabilities, rows, answer)
@@ -220,17 +212,15 @@ class Games:
                 put_rows(probabilities, games, actor.act(turn, games))
         return probabilities
 
-    def _member(self, bot: LoadedBot) -> Array | int:
+    def _member(self, bot: LoadedBot) -> Array:
         """Which of the bot's members would sit in the seat that is to move."""
-        if not bot.members:
-            return 0
         bounds = np.cumsum([chance for _, chance in bot.members[:-1]])
         return bounds.searchsorted(self._draws[self._places, self._step.player], side="right")
 
     def _follow(self, begun: Array) -> Array:
         """Note the games that have just begun, and return where a round has."""
         round_over, rules = np.empty(len(self.seating), np.bool_), self._batch.rules
-        own = self._numbers, self._rounds, self._dealt, round_over
+        own = self.numbers, self.rounds, self._dealt, round_over
         sizes = rules.num_players * bool(self._random_starts), rules.hand_size
         _follow(self._step.observation, begun, *sizes, own)
         return round_over
@@ -238,14 +228,11 @@ class Games:
 
 @kernel
 def _find_actors(
-    seating: Array, seats: Array, masks: Array, acting: Array, chosen_by: Array
+    seating: Array, seats: Array, choices: Array, acting: Array, chosen_by: Array
 ) -> None:
-    for game, seat in enumerate(seats):
-        legal = 0
-        for action in range(ACTIONS):
-            legal += masks[game, action]
-        acting[game] = seating[game, seat]
-        chosen_by[game] = acting[game] if legal > 1 else FORCED
+    for game in range(len(seats)):
+        actor = acting[game] = seating[game, np.uint64(seats[game])]
+        chosen_by[game] = actor if choices[game] > 1 else FORCED
 
 
 @kernel
@@ -258,7 +245,7 @@ def _follow(obs: Array, begun: Array, seats: int, hand_size: int, own: tuple) ->
         rounds[game] += round_over[game]
         latest = max(latest, numbers[game])
     for order, game in enumerate(begun):
-        numbers[game], dealt[game] = latest + 1 + order, True
+        numbers[game], rounds[game], dealt[game] = latest + 1 + order, 0, True
         for seat in range(seats):
             start = HAND_SIZE.start + seat * HAND_SIZE.width
             dealt[game] &= obs[game, start : start + HAND_SIZE.width].sum() == hand_size
