@@ -51,6 +51,8 @@ if TYPE_CHECKING:
     from gfbf_env.records.record import load_record as load_record
     from gfbf_env.rollouts.collector import Collector as Collector
     from gfbf_env.rollouts.rollout import Rollout as Rollout
+    from gfbf_env.rollouts.whole_games import PlayedGames as PlayedGames
+    from gfbf_env.rollouts.whole_games import play_games as play_games
     from gfbf_env.rules import Rules as Rules
     from gfbf_env.solver.solution import Solution as Solution
     from gfbf_env.solver.solution import solve as solve

@@ -173,7 +173,8 @@ def test_a_move_that_was_cut_short_is_never_built_on(monkeypatch):
         raise KeyboardInterrupt
 
     collector = Collector(4)
-    monkeypatch.setattr(BatchEnv, "step", interrupt)
+    collector.collect("random", 1)
+    monkeypatch.setattr(BatchEnv, "_advance", interrupt)
     with pytest.raises(KeyboardInterrupt):
         collector.collect("random", 5)
     monkeypatch.undo()
@@ -209,5 +210,5 @@ def test_what_cannot_go_on_is_named(bot, steps, cause):
 
 def test_it_imports_no_torch():
     code = "import sys, gfbf_env; gfbf_env.Collector(2).collect('random')"
-    code += "; print('torch' in sys.modules)"
+    code += "; gfbf_env.play_games('random', 2).columns(); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
