@@ -1,5 +1,8 @@
 """PPO in self-play, in one file to copy. It uses public names only.
 
+Plain self-play goes round in cycles, so the score swings from update to update and from seed to
+seed. recurrent_ppo.py damps that with a moving average of the weights, as `gfbf train` does.
+
 python train/ppo.py runs/my-ppo.onnx [--updates 150]
 """
 

@@ -1,5 +1,7 @@
 """RLlib: masked PPO in self-play, with one network in all five seats.
 
+It shows how the pieces connect, and stops long before it has learned to play.
+
 pip install 'ray[rllib]' && python train/rllib_ppo.py
 """
 

@@ -1,6 +1,6 @@
 """Train by self-play from Python, then score the bot. A script to run or to copy.
 
-python train/self_play.py [CONFIG] [--out DIR] [--moves N]
+python train/self_play.py [CONFIG] [--out DIR] [--moves N] [--players N]
 """
 
 import argparse
@@ -16,14 +16,17 @@ def main() -> None:
     parser.add_argument("config", nargs="?", default="quick", help="a TOML file or a shipped name")
     parser.add_argument("--out", help="the run's folder; by default a new one in runs/")
     parser.add_argument("--moves", type=int, help="in place of the config's length")
+    parser.add_argument("--players", type=int, help="from 2 to 5, in place of the config's")
     arguments = parser.parse_args()
+    # Any key of the config can be set here, such as "entropy" or "rules.wild_cards".
+    changes = {"moves": arguments.moves, "rules.num_players": arguments.players}
 
     with Progress(transient=True) as bar:
         task = bar.add_task("Training", total=None)
         run = gfbf_env.train(
             arguments.config,
             arguments.out,
-            overrides={"moves": arguments.moves} if arguments.moves else None,
+            overrides={key: value for key, value in changes.items() if value is not None},
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
     against_random = gfbf_env.evaluate(run.bot, "random", games=2000, rules=run.score.rules)

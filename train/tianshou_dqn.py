@@ -1,5 +1,7 @@
 """Tianshou: DQN in the first seat of a five-player game, and random players in the others.
 
+It shows how the pieces connect, and stops long before it has learned to play.
+
 pip install tianshou && python train/tianshou_dqn.py
 """
 

@@ -1,5 +1,7 @@
 """TorchRL: REINFORCE in self-play, with one network in all five seats.
 
+It shows how the pieces connect, and stops long before it has learned to play.
+
 pip install torchrl && python train/torchrl_reinforce.py
 """
 

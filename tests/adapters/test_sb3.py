@@ -5,7 +5,6 @@ import json
 import pickle
 import random
 import runpy
-import sys
 import zipfile
 from pathlib import Path
 
@@ -235,13 +234,13 @@ def test_a_resumed_run_learns_to_beat_random_play(tmp_path):
     assert gfbf_env.evaluate(run.bot, "random", games=1000, num_players=2).interval[0] > 0.2
 
 
-def test_the_script_leaves_a_bot(tmp_path, monkeypatch):
-    def train(*arguments, overrides, real=gfbf_env.train, **keywords):
-        return real(*arguments, overrides=overrides | SMALL | {"eval_games": 6}, **keywords)
-
-    monkeypatch.setattr(gfbf_env, "train", train)
-    monkeypatch.setattr(sys, "argv", ["", "--out", str(tmp_path), "--moves", "1", "--players", "3"])
-    runpy.run_path(str(ROOT / "train" / "sb3_self_play.py"), run_name="__main__")
-    bot = load_bot(tmp_path)
-    assert bot.rules == Rules(3)
-    assert bot.metadata["training"]["config"]["algorithm"] == "maskable_ppo"
+def test_the_script_trains_against_its_own_snapshots(tmp_path):
+    script = runpy.run_path(str(ROOT / "train" / "sb3_self_play.py"))
+    taken, take = [], script["Snapshot"].take
+    script["Snapshot"].take = lambda own, model: taken.append(own) or take(own, model)
+    script["train"].__globals__.update(GAMES=16, STEPS=8, MINIBATCH=64, POOL_EVERY=2)
+    assert script["train"](tmp_path / "bot.onnx", 3 * 16 * 8, players=3).rules == Rules(3)
+    latest, first, second = taken[:3]
+    assert taken[3:] == [latest, first, latest, latest, second]
+    assert not torch.equal(first.actor[1].weight, second.actor[1].weight)
+    assert load_bot(tmp_path / "bot.onnx").rules == Rules(3)

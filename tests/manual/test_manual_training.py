@@ -8,6 +8,7 @@ import pytest
 from pages import page, rows, snippets
 from paths import ROOT
 
+import gfbf_env
 from gfbf_env.learn.common.config import RunConfig
 from gfbf_env.learn.descent.config import DescentConfig
 from gfbf_env.learn.ppo.config import PPOConfig
@@ -54,8 +55,8 @@ def test_the_snippets_train(tmp_path, monkeypatch):
 
 def test_the_script_trains_and_scores(tmp_path):
     script = ROOT / "train" / "self_play.py"
-    command = [sys.executable, script, "--moves", "1", "--out", tmp_path / "run"]
+    command = [sys.executable, script, "--moves", "1", "--players", "3", "--out", tmp_path / "run"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "Against random" in done.stdout
-    assert (tmp_path / "run" / "bot.onnx").is_file()
+    assert gfbf_env.load_bot(tmp_path / "run").rules.num_players == 3

@@ -25,7 +25,7 @@ def test_recurrent_ppo_learns(tmp_path):
     train = script("recurrent_ppo.py")["train"]
     train.__globals__.update(GAMES=128, SEQUENCES=64)
     train(tmp_path / "bot.onnx", 8)
-    assert gfbf_env.load_bot(tmp_path / "bot.onnx").state_size == 64
+    assert gfbf_env.load_bot(tmp_path / "bot.onnx").state_size == 32
     assert gfbf_env.evaluate(tmp_path / "bot.onnx", "random", games=1000).interval[0] > 0.1
 
 
@@ -38,9 +38,7 @@ def test_recurrent_ppo_puts_each_decision_in_one_sequence_of_its_player():
 
 
 def test_a_clone_plays_like_its_teacher(tmp_path):
-    games = {"games": 150, "save_games": 150, "independent_deals": True, "num_players": 3}
-    gfbf_env.evaluate("always-flip", "always-flip", out=tmp_path, **games)
-    script("behaviour_cloning.py")["clone"](tmp_path, tmp_path / "clone.onnx")
+    script("behaviour_cloning.py")["clone"]("always-flip", tmp_path / "clone.onnx", 300, players=3)
     seen = gfbf_env.Collector(64, observation="counts", num_players=3).collect("always-flip", 30)
     clone, teacher = (
         gfbf_env.load_bot(bot, num_players=3).probabilities(seen.observation, seen.action_mask)
