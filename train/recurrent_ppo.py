@@ -1,7 +1,7 @@
 """Recurrent PPO in self-play, in one file to copy. It uses public names only.
 
-The bot sees only the table, and a GRU carries what it remembers. Each player's decisions are cut
-into short sequences, which start from the state that the bot had when it played them.
+The bot sees the table and the card count, and a GRU carries what else it remembers. Each player's
+decisions are cut into short sequences, which start from the state that it had when it played them.
 
 Plain self-play goes round in cycles, with or without memory, so its last policy may be any of them.
 Here a moving average of the weights damps them: the policy is pulled toward it, as toward the
@@ -25,7 +25,7 @@ MAGNET, AVERAGING = 0.2, 0.04  # the weight of the pull, and the average's step 
 
 
 class Agent(nn.Module):
-    observation, state_size = "table", 32
+    observation, state_size = "counts", 32
 
     def __init__(self) -> None:
         super().__init__()
