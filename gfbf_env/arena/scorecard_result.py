@@ -69,6 +69,8 @@ class Scorecard:
         for players, section in self.by_players.items():
             own = dataclasses.asdict(section) | provenance(section.rules) | stamp
             del own["other_rules"]
+            if section.bracket is None:
+                del own["bracket"]
             sections[str(players)] = own | other_rules_entry(section.other_rules)
         return {
             "format_version": RESULT_FORMAT,

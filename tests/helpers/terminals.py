@@ -1,5 +1,6 @@
 """Running `gfbf` in a real terminal."""
 
+import signal
 import sys
 
 import pytest
@@ -23,7 +24,14 @@ def terminal(command, folder):
 
 
 def python_terminal(arguments, folder):
-    return _pexpect().spawn(sys.executable, arguments, cwd=folder, encoding="utf-8", timeout=300)
+    options = {"cwd": folder, "encoding": "utf-8", "timeout": 300, "preexec_fn": _heed_signals}
+    return _pexpect().spawn(sys.executable, arguments, **options)
+
+
+def _heed_signals():
+    """Tests that run in the background or under nohup would pass on that these are ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def leave(child):

@@ -48,7 +48,7 @@ class Reinforce(Resumable):
             later = np.where(rollout.done[t, :, None], rollout.rewards[t], 0.97 * later)
             returns[t] = later[np.arange(GAMES), rollout.players[t]]
         decided = rollout.actors != FORCED
-        actions = torch.tensor(rollout.actions[decided])
+        actions = torch.tensor(rollout.actions[decided]).long()
         log_probs = torch.cat(self.log_policies).gather(1, actions[:, None])[:, 0]
         loss = -(log_probs * torch.tensor(returns[decided])).mean()
         self.adam.zero_grad()

@@ -11,9 +11,10 @@ from gfbf_env.bots.cached_network import cached_network
 from gfbf_env.networks.onnx_layers import NotPlainError, plain_layers
 
 SHIPPED = ROOT / "gfbf_env" / "bots" / "shipped"
+WITH_TANH = FORMATS / "run-v1-ppo-network" / "bot.onnx"  # which the fast path does not take
 PLAIN = [
     *(path for path in sorted(SHIPPED.glob("champion-v[12]-*")) if path.stem != "champion-v1-2p"),
-    *sorted(FORMATS.glob("run-v1-*/bot.onnx")),
+    *sorted(set(FORMATS.glob("run-v1-*/bot.onnx")) - {WITH_TANH}),
     FORMATS / "bot-v1.onnx",
 ]
 

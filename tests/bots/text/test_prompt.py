@@ -7,6 +7,7 @@ from pages import page
 from text_players import legal_answers
 
 from gfbf_env import Action
+from gfbf_env.belief.recall import InfoStateCache
 from gfbf_env.bots.text.policy import turn_in
 from gfbf_env.bots.text.prompt import PROMPT_VERSION, STORY_ROUNDS
 
@@ -21,7 +22,7 @@ def test_games_that_a_player_cannot_tell_apart_give_the_same_prompt(options):
     for move, _ in enumerate(random_moves(env, most=60)):
         if move % 3 == 0 and not is_over(env):
             twin = env.resample(env.agent_selection, move)
-            twin._info_states = None  # so that it is read from the twin's own history
+            twin._info_states = InfoStateCache()  # so that it reads its own history
             assert prompt(twin) == prompt(env)
             answers = legal_answers(prompt(env))
             assert answers
