@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from gfbf_env.compiling.jit import inlined
+from gfbf_env.support.arrays import Array
 
 
 def address_of(context: Any, builder: Any, signature: Any, args: Any, which: int = 0) -> Any:
@@ -35,13 +39,17 @@ def _load_word(builder: Any, address: Any) -> Any:
 
 
 @intrinsic
-def word_at(_: Any, row: Any, start: Any) -> Any:
-    """Eight entries of an int8 row, as one uint64."""
-
+def _word_at(_: Any, row: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _load_word(builder, address_of(context, builder, signature, args))
 
     return types.uint64(row, types.intp), generate
+
+
+@inlined
+def word_at(row: Array, start: int) -> np.uint64:
+    """Eight entries of an int8 row, as one integer."""
+    return _word_at(row, start)
 
 
 @intrinsic
