@@ -72,7 +72,7 @@ def table() -> str:
         ends = [(float(row["lower"]) - 5e-5, float(row["upper"]) + 5e-5) for row in rows]
         brackets = "; ".join(f"{lower:.4f} to {min(upper, 1):.4f}" for lower, upper in ends)
         cpu = f"{mean(rows, 'cpu_seconds'):.0f}" if rows[0]["cpu_seconds"] else ""
-        lines.append(f"| `{name}` | {brackets} | {mean(rows, 'against_heuristic'):+.2f} | {cpu} |")
+        lines.append(f"| `{name}` | {brackets} | {mean(rows, 'against_heuristic'):+z.2f} | {cpu} |")
     return "\n".join(lines) + "\n"
 
 
