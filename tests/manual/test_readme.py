@@ -22,7 +22,7 @@ COMMANDS = [
 ]
 # For each command: what makes it short, and something that it must print.
 SHORTENED = {
-    "play": ("--pause 0", "Good"),
+    "play": ("--pause 0 --seed 0", "Good"),
     "eval": ("--games 40", "heuristic"),
     "benchmark": ("--games 30", "always-flip"),
     "exploit": ("--max-rounds 2 --max-stack 2", "exact"),

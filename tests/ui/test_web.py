@@ -73,8 +73,9 @@ import asyncio, signal, sys, gfbf_env
 async def cell():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # as a notebook does for a cell
     gfbf_env.replay(gfbf_env.watch("random", max_rounds=1, pause=0))
-    gfbf_env.play("random", hint="random", pause=0)
-    for serve in (lambda **web: gfbf_env.play("random", **web),
+    # A seed, since a bot can win before the person is asked anything.
+    gfbf_env.play("random", hint="random", seed=0, pause=0)
+    for serve in (lambda **web: gfbf_env.play("random", seed=0, **web),
                   lambda **web: gfbf_env.replay(sys.argv[1], **web)):
         try:
             serve(web=True, port=0)
@@ -97,7 +98,7 @@ def test_every_table_works_inside_a_running_event_loop(tmp_path):
             client = Client(int(child.match[1]))
             menu = client.call("menu")
             assert (menu["hasRecord"], len(menu["opponents"])) == (has_record, 2 + (not has_record))
-            assert client.call("new_game", opponents=["random"])["question"]
+            assert client.call("new_game", opponents=["random"])["id"]
             child.sendintr()
             child.expect("the loop goes on")
             with pytest.raises(ConnectionRefusedError):
