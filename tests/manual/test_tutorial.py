@@ -13,7 +13,7 @@ from gfbf_env.cli.main import main
 
 BLOCKS = re.findall(r"^```(python|bash)\n(.*?)^```", page("tutorial.md"), re.M | re.S)
 SHORTENED = {
-    "play": "--pause 0",
+    "play": "--pause 0 --seed 0",
     "eval": "--games 400",
     "compare": "--games 400",
     "train": "--set moves=1 --set eval_games=40 --set scores=0",

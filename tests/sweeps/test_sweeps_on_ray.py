@@ -151,6 +151,7 @@ class TestTwoNodes:
         assert len(killed) == 4
         assert "lost its worker 4 times" in result.failed[0].error
 
+    @pytest.mark.filterwarnings("always::UserWarning")  # the command prints them, as checked below
     @pytest.mark.parametrize("victim", ["worker", "node"])
     def test_a_killed_run_goes_on_from_its_checkpoint_to_the_same_bot(
         self, cluster, config, unbroken, tmp_path, capsys, psutil, victim
