@@ -120,7 +120,9 @@ def find_bracket(
         played += count
         stage(0.8, 1)(played / (played + 10 * _FIRST_TRIAL_ROUNDS))
         is_spent = played >= rounds or time.monotonic() > deadline or views.seats.shape[1] == 1
-        if not is_spent and (shortfall > width / 2 or played < next_proof):
+        # On a full grid the shortfall hardly falls, and only more games narrow the bracket.
+        is_full = model.grid.used[0] == most_points
+        if not is_spent and ((shortfall > width / 2 and not is_full) or played < next_proof):
             continue
         values = solve_inner_points(model, values)
         upper = upper_bound(model, values[-1])
@@ -133,6 +135,8 @@ def find_bracket(
             perfect = yardstick.values[-1, yardstick.position]
             return Bracket(min(lower, upper), upper, responder, playouts, starts, perfect)
         next_proof = 2 * played
+        if is_full:
+            games = min(2 * games, budget.games)
 
 
 def describe_bracket(lower: float, upper: float) -> str:
