@@ -65,7 +65,7 @@ def benchmark(
 ) -> Scorecard:
     """Play `games`, by default 2,000, against each style, for 2 to 5 players or `num_players`.
 
-    `bracket` adds the two-player bracket on the bot's exploitability, which takes up to a minute.
+    `bracket` adds the two-player bracket on the bot's exploitability, which can take minutes.
     `out` works as for `tournament`.
     """
     seed, threads = check_integer("seed", seed, 0), count_threads(threads)
