@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import gfbf_env
+from gfbf_env.solver.two_player.bracket import describe_bracket
 
 DATA = Path(__file__).with_name("baselines.csv")
 DOCS = Path(__file__).parents[2] / "docs"
@@ -66,11 +67,14 @@ def mean(rows: list[dict[str, str]], field: str) -> float:
     return sum(float(row[field]) for row in rows) / len(rows)
 
 
+def ends(row: dict[str, str]) -> tuple[float, float]:
+    return float(row["lower"]), float(row["upper"])
+
+
 def table() -> str:
     lines = ["| Bot | Bracket, by seed | Against `heuristic` | CPU seconds |", "|---|---|---|---|"]
     for name, rows in by_name().items():
-        ends = [(float(row["lower"]) - 5e-5, float(row["upper"]) + 5e-5) for row in rows]
-        brackets = "; ".join(f"{lower:.4f} to {min(upper, 1):.4f}" for lower, upper in ends)
+        brackets = "; ".join(describe_bracket(*ends(row)) for row in rows)
         cpu = f"{mean(rows, 'cpu_seconds'):.0f}" if rows[0]["cpu_seconds"] else ""
         lines.append(f"| `{name}` | {brackets} | {mean(rows, 'against_heuristic'):+z.2f} | {cpu} |")
     return "\n".join(lines) + "\n"
@@ -85,11 +89,8 @@ def plot() -> None:
     for place, own in enumerate(rows.values()):
         colour = "tab:blue" if own[0]["cpu_seconds"] else "tab:gray"
         for offset, row in enumerate(own):
-            ends, height = (
-                [float(row["lower"]), float(row["upper"])],
-                place + 0.2 * (offset - (len(own) - 1) / 2),
-            )
-            axes.plot(ends, [height, height], color=colour, marker="|", linewidth=3)
+            height = place + 0.2 * (offset - (len(own) - 1) / 2)
+            axes.plot(ends(row), [height, height], color=colour, marker="|", linewidth=3)
     ticks = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1]
     axes.set_xscale("log")
     axes.set_xticks(ticks, map(str, ticks))

@@ -1,6 +1,5 @@
 """Whether one bot, or one method's seeds, scores better than another on the same deals."""
 
-import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Mapping
@@ -19,7 +18,7 @@ from gfbf_env.bots.champion import bot_versions, with_version
 from gfbf_env.bots.loading import BOT_FILE, SHIPPED, distinct_names, load_bot
 from gfbf_env.bots.other_rules import describe_other_rules, other_rules
 from gfbf_env.bots.protocol import BotSource, renamed
-from gfbf_env.bots.text.policy import text_policies
+from gfbf_env.bots.text.policy import text_match
 from gfbf_env.records.provenance import result_dict
 from gfbf_env.rules import RuleOptions, Rules, resolve_rules
 from gfbf_env.support.checks import check_integer, printable
@@ -131,10 +130,8 @@ def compare(
     *bots, opponent = loaded
     bots = list(map(renamed, bots, distinct_names([bot.name for bot in bots])))
 
-    with contextlib.ExitStack() as stack:
-        # As one match, so that a later bot's failure loses no reply that was paid for.
-        for policy in text_policies(loaded):
-            stack.enter_context(policy.match())
+    # As one match, so that a later bot's failure loses no reply that was paid for.
+    with text_match(loaded):
         scores = [
             play_rotations(
                 [bot, opponent], deals, rules, seed, threads, part_of(progress, n * each, total)

@@ -13,7 +13,7 @@ from gfbf_env.arena.lanes import Block, Networks
 from gfbf_env.arena.workers import Job, Tick, count_threads, run_jobs
 from gfbf_env.bots.cached_network import MAX_ENTRIES, cached_network
 from gfbf_env.bots.protocol import BotError, LoadedBot, View
-from gfbf_env.bots.text.policy import text_policies, text_policy
+from gfbf_env.bots.text.policy import text_match, text_policy
 from gfbf_env.envs.aec import GoodFaceBadFaceEnv
 from gfbf_env.rules import Rules
 from gfbf_env.support.arrays import Array
@@ -62,8 +62,7 @@ def play_games(
     with contextlib.ExitStack() as stack:
         if out is not None:
             stack.callback(fixtures.save, out)
-        for policy in text_policies(bots):
-            stack.enter_context(policy.match())
+        stack.enter_context(text_match(bots))
         if len(batched := np.flatnonzero(~with_memory)):
             _play_in_batches(fixtures, batched, threads, report)
         _play_singly(fixtures, np.flatnonzero(with_memory).tolist(), report)

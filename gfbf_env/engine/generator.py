@@ -53,6 +53,17 @@ def uniform(generators: Array, which: int) -> float:
 
 
 @inlined
+def index_at(weights: Array, left: float) -> int:
+    """The entry that `left` falls in, with the weights end to end. Never one of weight 0."""
+    found = 0
+    for index in range(len(weights)):
+        if weights[index] > 0 and left >= 0:
+            found = index
+        left -= weights[index]
+    return found
+
+
+@inlined
 def draw_kind(generator: Array, counts: Array, total: int) -> int:
     """The kind of a card drawn from the first `total` cards of a pile sorted by kind."""
     place = below(generator, 0, total)

@@ -1,6 +1,5 @@
 """Exactly so many whole games, as arrays with a row for each turn."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -10,7 +9,7 @@ import numpy as np
 from gfbf_env.bots.loading import load_bot
 from gfbf_env.bots.mixtures import longest_level, members_of
 from gfbf_env.bots.protocol import BotSource, LoadedBot, View
-from gfbf_env.bots.text.policy import text_policies
+from gfbf_env.bots.text.policy import calls_a_model, text_match
 from gfbf_env.cards import ACTIONS
 from gfbf_env.compiling.jit import kernel
 from gfbf_env.engine.generator import check_seed, game_word
@@ -96,7 +95,7 @@ def play_games(
     distinct = {id(each): each for each in sources}
     loaded = {key: load_bot(each, rules=rules) for key, each in distinct.items()}
     table = [loaded[id(each)] for each in sources]
-    if games is None and text_policies(table):
+    if games is None and calls_a_model(*table):
         raise ValueError("a text bot calls its model at each move, so give the number of games")
     default = "history" if longest_level(table) == "history" else "counts"
     level = default if observation is None else check_level(observation)
@@ -168,9 +167,7 @@ def _one_by_one(
     """For a table with a bot that needs views of a single game."""
     env = GoodFaceBadFaceEnv(rules=rules, observation="history")
     rng, played, returns, turns = np.random.default_rng(seed), [], [], 0
-    with contextlib.ExitStack() as logs:
-        for policy in text_policies(table):
-            logs.enter_context(policy.match())
+    with text_match(table):
         for game in range(games):
             env.reset(seed=int(rng.integers(1 << 63)))
             seats = list(map(_Seat, table, rng.spawn(len(table))))

@@ -5,7 +5,7 @@ import numpy as np
 from gfbf_env.bots.loading import OpponentSource, weighted_opponents
 from gfbf_env.bots.seats import SeatedBots
 from gfbf_env.compiling.jit import kernel
-from gfbf_env.engine.generator import game_word, mix, uniform
+from gfbf_env.engine.generator import game_word, index_at, mix, uniform
 from gfbf_env.engine.layout import LEVELS
 from gfbf_env.envs.settings import EnvOptions, Settings
 from gfbf_env.rules import Rules
@@ -69,12 +69,7 @@ def _seed(generators: Array, game: int, word: np.uint64) -> None:
 
 @kernel
 def _pick(weights: Array, draw: float) -> int:
-    left, picked = draw * weights.sum(), 0
-    for index in range(len(weights)):
-        if weights[index] > 0 and left >= 0:
-            picked = index
-        left -= weights[index]
-    return picked
+    return index_at(weights, draw * weights.sum())
 
 
 @kernel

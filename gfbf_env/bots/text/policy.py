@@ -162,6 +162,15 @@ def text_policies(bots: Iterable[LoadedBot]) -> dict[TextPolicy, str]:
     return {policy: each.name for each in all_members(list(bots)) if (policy := text_policy(each))}
 
 
+@contextlib.contextmanager
+def text_match(bots: Iterable[LoadedBot]) -> Iterator[None]:
+    """One match for each text policy among the bots."""
+    with contextlib.ExitStack() as stack:
+        for policy in text_policies(bots):
+            stack.enter_context(policy.match())
+        yield
+
+
 def calls_a_model(*bots: LoadedBot) -> bool:
     """Whether any of them, or a member of one, is a text bot, whose every move may cost money."""
     return bool(text_policies(bots))

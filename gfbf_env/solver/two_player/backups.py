@@ -6,7 +6,7 @@ import numpy as np
 
 from gfbf_env.compiling.jit import compiled, inlined
 from gfbf_env.compiling.lanes import LANES
-from gfbf_env.engine.generator import uniform
+from gfbf_env.engine.generator import index_at, uniform
 from gfbf_env.solver.two_player.chances import Chances
 from gfbf_env.solver.two_player.grid import Cell, Grid, Mixtures, interpolate, make_cell
 from gfbf_env.solver.two_player.trees import (
@@ -112,12 +112,7 @@ def best_reply(model: Model, view: int, belief: Array, later: Array, backup: Bac
 
 @inlined
 def draw_index(chances: Array, generator: Array) -> int:
-    left, drawn = uniform(generator, 0), 0
-    for index in range(len(chances)):
-        if chances[index] > 0 and left >= 0:
-            drawn = index
-        left -= chances[index]
-    return drawn
+    return index_at(chances, uniform(generator, 0))
 
 
 @inlined

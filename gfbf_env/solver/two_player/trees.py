@@ -61,7 +61,8 @@ def branch_key(size: int, goods: int, bads: int, event: int) -> int:
 def make_trees(plans: Plans, setting: Array) -> Trees:
     """`setting` numbers each layout's."""
     layouts = [Plans(*(field[layout] for field in plans)) for layout in range(len(setting))]
-    codes = [_event_codes(layout) for layout in layouts]
+    event_codes = plans.wins + np.ravel_multi_index(tuple(np.moveaxis(plans.flips, -1, 0)), FLIPS)
+    codes = [own[:n].tolist() for own, n in zip(event_codes, plans.counts[:, 2], strict=True)]
     owners = [_OwnersTree(*pair) for pair in zip(layouts, codes, strict=True)]
     seen: list[set[int]] = [{0} for _ in range(setting.max() + 1)]
     for tree, index in zip(owners, setting, strict=True):
@@ -94,7 +95,7 @@ def make_trees(plans: Plans, setting: Array) -> Trees:
         plan_nodes,
         np.stack([plans.sizes, plans.bads], axis=-1),
         plan_flips,
-        plans.wins + np.ravel_multi_index(tuple(np.moveaxis(plans.flips, -1, 0)), FLIPS),
+        event_codes,
         event_places,
         np.array([len(each) for each in listed]),
     )
@@ -139,11 +140,6 @@ def mark_best_reply(trees: Trees, tree: int, values: Array, marks: Array) -> Non
             left_is_best = values[step.left] >= values[step.right]
             marks[step.left] |= left_is_best or not step.is_choice
             marks[step.right] |= not (left_is_best and step.is_choice)
-
-
-def _event_codes(layout: Plans) -> list[int]:
-    wins, flips = layout.wins[: layout.counts[2]], layout.flips[: layout.counts[2]]
-    return (wins + np.ravel_multi_index(tuple(flips.T), FLIPS)).tolist()
 
 
 class _Tree:
